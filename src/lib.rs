@@ -1,0 +1,12 @@
+//! Towpath runs jobs that must finish.
+
+mod model;
+mod runner;
+mod store;
+
+pub use model::{
+    AttemptInfo, Caller, Command, Directive, Error, ErrorCode, ErrorKind, Excerpt, FailedAttempt, Failure,
+    FailureGroup, FailureKind, InputKind, InputState, ItemCounts, ItemInfo, ItemState, ItemTimes, JobId, JobInfo,
+    Limits, Load, MaxErrors, Needs, NodeInfo, OnDuplicate, Phase, PhaseChange, Policy, Rate, Result, ResultInfo, Span,
+    Submitted, TaskLoad, Timestamp, Totals,
+};

@@ -1,0 +1,42 @@
+//! The sizes past which input is refused. `docs/limits.md` states them for users.
+
+use super::{Error, Result};
+
+const KIB: usize = 1024;
+const MIB: usize = 1024 * KIB;
+
+pub(crate) const ITEM_BYTES: usize = 4 * MIB;
+pub(crate) const PARAMS_BYTES: usize = 4 * MIB;
+pub(crate) const COMMAND_BYTES: usize = 2 * MIB;
+pub(crate) const CHECKPOINT_BYTES: usize = 4 * MIB;
+pub(crate) const PROTOCOL_LINE_BYTES: usize = 64 * MIB;
+/// Task, job, owner and session names, and keys.
+pub(crate) const NAME_BYTES: usize = 512;
+pub(crate) const ITEMS_PER_JOB: u64 = 1_000_000_000;
+pub(crate) const RESULTS_PER_ITEM: usize = 10_000;
+pub(crate) const DEPENDENCIES_PER_JOB: usize = 10_000;
+pub(crate) const TASKS: usize = 1_000;
+pub(crate) const SLOTS: usize = 4_096;
+/// The most jobs or items in one page of a listing.
+pub(crate) const PAGE_ROWS: usize = 10_000;
+
+/// Output up to this size is kept in its item's row; more goes to the result store.
+pub(crate) const INLINE_BYTES: usize = 32 * KIB;
+/// How much of a failure's own text is kept. The item's log has the rest.
+pub(crate) const FAILURE_DETAIL_BYTES: usize = 4 * KIB;
+
+pub(crate) fn check_size(what: &str, bytes: usize, limit: usize) -> Result<()> {
+    if bytes > limit {
+        return Err(Error::invalid(format!("{what} is {bytes} bytes long, and the limit is {limit}")));
+    }
+    Ok(())
+}
+
+/// Names are shown on terminals and indexed by both stores, and PostgreSQL cannot hold a NUL.
+pub(crate) fn check_name(what: &str, name: &str) -> Result<()> {
+    check_size(what, name.len(), NAME_BYTES)?;
+    if name.is_empty() || name.contains(char::is_control) {
+        return Err(Error::invalid(format!("{what} {name:?} is empty or holds a control character")));
+    }
+    Ok(())
+}

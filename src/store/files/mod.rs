@@ -1,0 +1,20 @@
+//! The result store: where output that is too large for a row is kept.
+
+use crate::model::{Content, Result, Timestamp};
+use std::{io::Read, ops::Range, sync::Arc};
+
+/// Files that are written once, under keys of the form `group/name`. Every call blocks.
+///
+/// A group is a job's number, or `uploads`. Both parts hold only ASCII letters, digits and `-`.
+pub(crate) trait Files: Send + Sync {
+    /// Stores all of `source` durably, in bounded memory, and returns its size.
+    fn put(&self, key: &str, source: &mut dyn Read) -> Result<u64>;
+
+    fn open(&self, key: &str, range: Range<u64>) -> Result<Box<dyn Read + Send>>;
+
+    /// The keys in a group, each with the time when it was written.
+    fn list(&self, group: &str) -> Result<Vec<(String, Timestamp)>>;
+
+    /// A key that is already gone is no error.
+    fn delete(&self, keys: &[String]) -> Result<()>;
+}
