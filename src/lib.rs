@@ -1,9 +1,11 @@
 //! Towpath runs jobs that must finish.
 
+mod config;
 mod model;
 mod runner;
 mod store;
 
+pub use config::Config;
 pub use model::{
     AttemptInfo, Caller, Command, Directive, Error, ErrorCode, ErrorKind, Excerpt, FailedAttempt, Failure,
     FailureGroup, FailureKind, InputKind, InputState, ItemCounts, ItemInfo, ItemState, ItemTimes, JobId, JobInfo,

@@ -16,6 +16,9 @@ pub(crate) const ITEMS_PER_JOB: u64 = 1_000_000_000;
 pub(crate) const RESULTS_PER_ITEM: usize = 10_000;
 pub(crate) const DEPENDENCIES_PER_JOB: usize = 10_000;
 pub(crate) const TASKS: usize = 1_000;
+pub(crate) const PARAMS_PER_TASK: usize = 1_000;
+/// A configuration or pipeline file.
+pub(crate) const CONFIG_BYTES: usize = 16 * MIB;
 pub(crate) const SLOTS: usize = 4_096;
 /// The most jobs or items in one page of a listing.
 pub(crate) const PAGE_ROWS: usize = 10_000;
@@ -28,6 +31,13 @@ pub(crate) const FAILURE_DETAIL_BYTES: usize = 4 * KIB;
 pub(crate) fn check_size(what: &str, bytes: usize, limit: usize) -> Result<()> {
     if bytes > limit {
         return Err(Error::invalid(format!("{what} is {bytes} bytes long, and the limit is {limit}")));
+    }
+    Ok(())
+}
+
+pub(crate) fn check_count(what: &str, count: usize, limit: usize) -> Result<()> {
+    if count > limit {
+        return Err(Error::invalid(format!("there are {count} {what}, and the limit is {limit}")));
     }
     Ok(())
 }

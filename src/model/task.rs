@@ -1,8 +1,13 @@
-//! What is declared of a task, whatever runs it.
+//! What is declared of a task, whatever runs it, and what it accepts from callers.
 
-use super::{Command, Limits, Policy, Rate, Result, Spec, bounds};
+use super::params::{self, LEADING_DASH, Param, ParamKind, Shown};
+use super::{Caller, Command, Error, ErrorCode, InputKind, Limits, NamedResult, Policy, Rate, Result, Size, Span};
+use super::{Spec, Timestamp, bounds, suggestion};
+use bstr::ByteSlice;
 use bytes::Bytes;
-use std::sync::Arc;
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::{Map, Value};
+use std::{sync::Arc, time::Duration};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Declaration {
@@ -16,7 +21,52 @@ pub(crate) struct Declaration {
     pub rate: Option<Rate>,
     /// Whether anonymous callers may submit to it.
     pub is_public: bool,
+    pub description: Option<String>,
+    /// In the order in which they were declared.
+    pub params: Vec<Param>,
+    pub ignore_undeclared: bool,
+    /// For items. Each parameter has its own setting.
+    pub allow_leading_dash: bool,
+    pub items_access: ItemsAccess,
+    /// The media type of its standard output.
+    pub result_type: Option<String>,
+    /// The ceiling on `policy.execution_duration`.
+    pub max_execution_duration: Option<Span>,
+    /// How long after its creation a job is destroyed, unless it asks otherwise.
+    pub destroy_after: Option<Span>,
+    pub max_destroy_after: Option<Span>,
+    /// The most that one job may upload over HTTP.
+    pub max_upload: Option<Size>,
+    pub anonymous: AnonymousBounds,
 }
+
+/// Who may send items over HTTP.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum ItemsAccess {
+    None,
+    #[default]
+    Token,
+    Public,
+}
+
+/// What callers without a token may use up.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct AnonymousBounds {
+    /// How many of their jobs may be stored at once.
+    pub max_jobs: u64,
+    pub max_upload: Size,
+    /// Both the default and the ceiling.
+    pub destroy_after: Span,
+}
+
+impl Default for AnonymousBounds {
+    fn default() -> Self {
+        Self { max_jobs: 1_000, max_upload: Size(10_000_000), destroy_after: Span(Duration::from_secs(7 * 86_400)) }
+    }
+}
+
+const DEFAULT_MAX_UPLOAD: Size = Size(10_000_000_000);
 
 /// Whether a job's parameters must all be there yet.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,13 +80,210 @@ impl Declaration {
     pub fn check(&self) -> Result<()> {
         bounds::check_name("the task name", &self.name)?;
         self.command.as_ref().map_or(Ok(()), |command| command.check())?;
+        bounds::check_count("parameters", self.params.len(), bounds::PARAMS_PER_TASK)?;
+        for param in &self.params {
+            param.check()?;
+            if self.params.iter().filter(|other| other.is_named(&param.name)).count() > 1 {
+                return Err(param.refuse("is declared twice, since names match in any letter case"));
+            }
+        }
+        let spans = [
+            ("execution_duration", self.policy.execution_limit(), self.max_execution_duration),
+            ("destroy_after", self.destroy_after, self.max_destroy_after),
+        ];
+        for (key, default, ceiling) in spans {
+            if [default, ceiling].contains(&Some(Span::default())) {
+                return Err(Error::invalid(format!("{key} and max_{key} must be above zero; leave out for no limit")));
+            }
+            if ceiling.is_some() && default > ceiling {
+                return Err(Error::invalid(format!("{key} is longer than max_{key}")));
+            }
+        }
         self.limits.check()?;
         self.policy.check()
     }
 
-    /// Checks a job's parameters, and gives them as they are to be stored.
-    pub fn accept_params(&self, params: Bytes, _spec: &Spec, _readiness: Readiness) -> Result<Bytes> {
-        bounds::check_size("the parameters' JSON", params.len(), bounds::PARAMS_BYTES)?;
-        Ok(params)
+    /// The parameter of that name, in any letter case.
+    pub fn param(&self, name: &str) -> Option<&Param> {
+        self.params.iter().find(|param| param.is_named(name))
     }
+
+    pub fn takes_any_json(&self) -> bool {
+        self.params.is_empty() && self.command.is_none()
+    }
+
+    /// Checks a job's parameters, and gives them as they are to be stored.
+    pub fn accept_params(&self, params: Bytes, spec: &Spec, readiness: Readiness) -> Result<Bytes> {
+        bounds::check_size("the parameters' JSON", params.len(), bounds::PARAMS_BYTES)?;
+        if self.takes_any_json() {
+            return Ok(params);
+        }
+        let mut given = self.read_object(&params)?;
+        self.check_uploads(&spec.uploads)?;
+        let mut accepted = Vec::with_capacity(self.params.len());
+        for param in &self.params {
+            let values = given.iter_mut().filter(|(name, _)| param.is_named(name));
+            let values = values.flat_map(|(_, value)| params::into_list(value.take())).collect();
+            let value = match param.kind {
+                ParamKind::File => accept_file(param, values, &spec.uploads)?,
+                _ => param.accept(values)?,
+            };
+            value.as_ref().map_or(Ok(()), |value| self.check_path_part(param, value))?;
+            match value.map_or_else(|| param.fallback(), |value| Ok(Some(value)))? {
+                Some(value) => accepted.push((&param.name, value)),
+                None if readiness == Readiness::Draft => {}
+                None => return Err(param.refuse(format!("is required, and must be {}", param.kind.described()))),
+            }
+        }
+        let mut json = Vec::new();
+        serde_json::Serializer::new(&mut json)
+            .collect_map(accepted)
+            .map_err(|error| Error::failed(error.to_string()))?;
+        bounds::check_size("the parameters' JSON", json.len(), bounds::PARAMS_BYTES)?;
+        Ok(json.into())
+    }
+
+    fn read_object(&self, json: &[u8]) -> Result<Map<String, Value>> {
+        let object: Option<Map<_, _>> = serde_json::from_slice(if json.is_empty() { b"null" } else { json })
+            .map_err(|_| Error::invalid("the parameters must be a JSON object of names and values"))?;
+        let mut object = object.unwrap_or_default();
+        if self.ignore_undeclared {
+            object.retain(|name, _| self.param(name).is_some());
+        }
+        object.keys().find(|name| self.param(name).is_none()).map_or(Ok(()), |name| Err(self.undeclared(name)))?;
+        Ok(object)
+    }
+
+    /// The refusal of a parameter that the task does not have.
+    pub fn undeclared(&self, name: &str) -> Error {
+        let names: Vec<_> = self.params.iter().map(|param| param.name.as_str()).collect();
+        let hint = match suggestion(name, &names) {
+            _ if names.is_empty() => "; it takes none".into(),
+            hint if hint.is_empty() => format!("; it takes {}", names.join(", ")),
+            hint => hint,
+        };
+        Error::invalid(format!("the task {:?} has no parameter {}{hint}", self.name, Shown(&name.into())))
+    }
+
+    fn check_uploads(&self, uploads: &[NamedResult]) -> Result<()> {
+        let mut seen = std::collections::HashSet::new();
+        for NamedResult { name, .. } in uploads {
+            if !NamedResult::is_valid_name(name) || !seen.insert(name) {
+                let name = Shown(&name.as_str().into()).to_string();
+                return Err(Error::invalid(format!("the upload {name} needs a plain file name of its own")));
+            }
+            match self.param(param_of_upload(name)) {
+                Some(param) if param.kind != ParamKind::File => {
+                    return Err(param.refuse(format!("must be {}, not a file", param.kind.described())));
+                }
+                None if !self.ignore_undeclared => return Err(self.undeclared(param_of_upload(name))),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Where the command puts a value after a slash, as in `{results}/{name}.png`, it may not climb out.
+    fn check_path_part(&self, param: &Param, value: &Value) -> Result<()> {
+        let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        if !values.iter().filter_map(Value::as_str).any(|text| text.split('/').any(|part| part == "..")) {
+            return Ok(());
+        }
+        let placeholder = format!("{{{}}}", param.name).to_ascii_lowercase();
+        let mut words = self.command.iter().flat_map(|command| &command.words).flat_map(|word| word.fields());
+        let follows_slash = |word: &[u8]| word.find("/").is_some_and(|at| word.rfind(&placeholder) > Some(at));
+        if words.any(|word| follows_slash(&word.to_ascii_lowercase())) {
+            return Err(param.refuse("becomes part of a path, so it cannot hold \"..\""));
+        }
+        Ok(())
+    }
+
+    /// Checks one item of a job. Trusted callers may send anything.
+    pub fn accept_item(&self, caller: &Caller, kind: &InputKind, item: &[u8]) -> Result<()> {
+        match (caller, self.items_access) {
+            (Caller::Trusted, _) => return Ok(()),
+            (_, ItemsAccess::None) | (Caller::Anonymous(_), ItemsAccess::Token) => {
+                let message = format!("the task {:?} takes no items from this caller (items_access)", self.name);
+                return Err(Error::forbidden(message));
+            }
+            _ => {}
+        }
+        // Only a plain command puts its items among a program's arguments.
+        if self.command.as_ref().is_none_or(|command| command.warm) {
+            return Ok(());
+        }
+        match kind.to_json(item) {
+            Value::Object(columns) => columns.iter().try_for_each(|(column, value)| match self.param(column) {
+                Some(param) => Err(param.refuse("cannot be set by a column of an item")),
+                None => self.check_item_text(value),
+            }),
+            value => self.check_item_text(&value),
+        }
+    }
+
+    fn check_item_text(&self, value: &Value) -> Result<()> {
+        match value {
+            Value::Array(values) => values.iter().try_for_each(|value| self.check_item_text(value)),
+            Value::String(text) if text.contains('\0') => Err(Error::invalid("an item cannot hold a NUL")),
+            Value::String(text) if !self.allow_leading_dash => {
+                // `{/}` gives the last part of a path a word of its own.
+                let last_part = text.trim_end_matches('/').rsplit('/').next().unwrap_or(text);
+                if [text, last_part].iter().any(|text| params::looks_like_option(text.as_bytes())) {
+                    return Err(Error::invalid(format!("an item is {}, {LEADING_DASH}", Shown(value))));
+                }
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The execution duration of a job that asks for `asked`. Zero asks for no limit, and `None` gives none.
+    pub fn execution_duration(&self, asked: Option<Span>) -> Option<Span> {
+        let wanted = asked.or(self.policy.execution_duration).filter(|limit| !limit.0.is_zero());
+        least([wanted, self.max_execution_duration])
+    }
+
+    /// When a job that asks for `asked` is destroyed, if ever.
+    pub fn destruction(&self, created: Timestamp, asked: Option<Timestamp>, is_anonymous: bool) -> Option<Timestamp> {
+        let after = |span: Option<Span>| span.map(|span| created + span.0);
+        let anonymous = is_anonymous.then_some(self.anonymous.destroy_after);
+        least([asked.or(after(self.destroy_after)), after(self.max_destroy_after), after(anonymous)])
+    }
+
+    /// The most that one job may upload over HTTP.
+    pub fn upload_limit(&self, is_anonymous: bool) -> Size {
+        let limit = self.max_upload.unwrap_or(DEFAULT_MAX_UPLOAD);
+        if is_anonymous { limit.min(self.anonymous.max_upload) } else { limit }
+    }
+
+    /// Refuses one more anonymous job when `stored` are there already.
+    pub fn admit_anonymous(&self, stored: u64) -> Result<()> {
+        if stored < self.anonymous.max_jobs {
+            return Ok(());
+        }
+        let message = format!(
+            "the task {:?} holds its limit of {} anonymous jobs; delete one, use a token, or try again later",
+            self.name, self.anonymous.max_jobs
+        );
+        Err(Error::new(ErrorCode::Full, message))
+    }
+}
+
+fn least<T: Ord>(bounds: impl IntoIterator<Item = Option<T>>) -> Option<T> {
+    bounds.into_iter().flatten().min()
+}
+
+/// An upload is named `param` or `param/filename`.
+pub(crate) fn param_of_upload(name: &str) -> &str {
+    name.split_once('/').map_or(name, |(param, _)| param)
+}
+
+/// The names of the parameter's uploads. Text that came with them is dropped, so that no path is ever passed on.
+fn accept_file(param: &Param, given: Value, uploads: &[NamedResult]) -> Result<Option<Value>> {
+    let own = uploads.iter().filter(|upload| param.is_named(param_of_upload(&upload.name)));
+    let names = param.gather(own.map(|upload| upload.name.as_str().into()).collect())?;
+    if names.is_none() && params::into_list(given).iter().any(|value| !value.is_null() && value != "") {
+        return Err(param.refuse("is a file, so it must be uploaded; a path or other text cannot stand for one"));
+    }
+    Ok(names)
 }

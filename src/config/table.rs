@@ -1,0 +1,227 @@
+//! Reads a TOML file key by key, so that every mistake gets its line.
+
+use crate::model::{Error, Policy, Result, bounds, suggestion};
+use serde::de::{DeserializeOwned, IntoDeserializer};
+use serde_json::Value;
+use std::{fmt, fs::File, io::Read, ops::Range, path::Path, path::PathBuf};
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+/// A file's text, and where it came from.
+#[derive(Clone, Debug)]
+pub(super) struct Source {
+    /// As the user spelled it.
+    shown: String,
+    pub path: PathBuf,
+    pub text: String,
+}
+
+impl Source {
+    pub fn read(path: &Path) -> Result<Self> {
+        let shown = path.display().to_string();
+        let refuse = |error: std::io::Error| match error.kind() {
+            std::io::ErrorKind::NotFound => Error::not_found(format!("{shown} does not exist")),
+            std::io::ErrorKind::InvalidData => {
+                Error::invalid(format!("{shown} is not UTF-8; save it in that encoding"))
+            }
+            _ => Error::invalid(format!("{shown} cannot be read: {error}")),
+        };
+        let mut text = String::new();
+        File::open(path)
+            .map_err(refuse)?
+            .take(bounds::CONFIG_BYTES as u64 + 1)
+            .read_to_string(&mut text)
+            .map_err(refuse)?;
+        if text.len() > bounds::CONFIG_BYTES {
+            return Err(Error::invalid(format!("{shown} is longer than the limit of {} bytes", bounds::CONFIG_BYTES)));
+        }
+        let path = std::path::absolute(path).map_err(refuse)?;
+        Ok(Self { shown, path, text })
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+
+    pub fn root(&self) -> Result<Table<'_>> {
+        let root = DeTable::parse(&self.text).map_err(|error| {
+            let at = error.span().unwrap_or_default().start;
+            self.mistake(at, format!("this is not valid TOML: {}", error.message()))
+        })?;
+        Ok(Table { source: self, entries: root.into_inner(), known: Vec::new() })
+    }
+
+    fn mistake(&self, at: usize, why: impl fmt::Display) -> Error {
+        let line = self.text.bytes().take(at).filter(|byte| *byte == b'\n').count() + 1;
+        Error::invalid(format!("{}:{line}: {why}", self.shown))
+    }
+}
+
+/// A key with its value.
+#[derive(Clone)]
+pub(super) struct Entry<'a> {
+    source: &'a Source,
+    pub key: String,
+    key_span: Range<usize>,
+    value: Spanned<DeValue<'a>>,
+}
+
+impl<'a> Entry<'a> {
+    pub fn mistake(&self, why: impl fmt::Display) -> Error {
+        self.source.mistake(self.key_span.start, why)
+    }
+
+    /// Gives a refusal this entry's line.
+    pub fn blame<T>(&self, result: Result<T>) -> Result<T> {
+        result.map_err(|error| self.mistake(error))
+    }
+
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        let value = self.with_times_as_text(self.value.clone());
+        T::deserialize(value.into_deserializer()).map_err(|error| self.misread(&error))
+    }
+
+    /// TOML's own dates and times reach serde as tables, which nothing here expects.
+    fn with_times_as_text(&self, mut value: Spanned<DeValue<'a>>) -> Spanned<DeValue<'a>> {
+        match value.get_mut() {
+            DeValue::Datetime(time) => *value.get_mut() = DeValue::String(time.to_string().into()),
+            DeValue::Array(values) => values.iter_mut().for_each(|one| *one = self.with_times_as_text(one.clone())),
+            DeValue::Table(table) => table.iter_mut().for_each(|(_, one)| *one = self.with_times_as_text(one.clone())),
+            _ => {}
+        }
+        value
+    }
+
+    /// Puts serde's complaint in the user's terms.
+    fn misread(&self, error: &toml::de::Error) -> Error {
+        let mut why = error.message().replace("unknown variant", "unknown value").replace("a sequence", "a list");
+        for (type_name, words) in
+            [("u32", "a whole number from 0"), ("u64", "a whole number from 0"), ("i32", "a whole number")]
+        {
+            why = why.replace(&format!("expected {type_name}"), &format!("expected {words}"));
+        }
+        let mut quoted = why.split('`').skip(1).step_by(2);
+        let hint = quoted.next().map(|typed| suggestion(typed, quoted)).unwrap_or_default();
+        self.mistake(format!("{}: {why}{hint}", self.key))
+    }
+
+    /// A string, or any other single value exactly as it was typed.
+    pub fn text(&self) -> Result<String> {
+        match self.value.get_ref() {
+            DeValue::String(text) => Ok(text.to_string()),
+            DeValue::Array(_) | DeValue::Table(_) => Err(self.mistake(format!("{} takes text in quotes", self.key))),
+            _ => Ok(self.source.text.get(self.value.span()).unwrap_or_default().into()),
+        }
+    }
+
+    /// The value with its numbers as typed, for a parameter to convert: as text, `1.10` is not `1.1`.
+    pub fn value(&self) -> Result<Value> {
+        match self.value.get_ref() {
+            DeValue::Array(_) => self.members().iter().map(Self::value).collect(),
+            DeValue::Table(_) => {
+                self.table()?.into_entries().iter().map(|one| Ok((one.key.clone(), one.value()?))).collect()
+            }
+            DeValue::Float(number) => Ok(number.as_str().into()),
+            _ => self.parse(),
+        }
+    }
+
+    /// A path, counted from the file's folder.
+    pub fn path(&self) -> Result<PathBuf> {
+        Ok(self.source.folder().join(self.text()?))
+    }
+
+    pub fn is_list(&self) -> bool {
+        self.value.get_ref().is_array()
+    }
+
+    pub fn is_table(&self) -> bool {
+        self.value.get_ref().is_table()
+    }
+
+    /// The members of a list. Any other value is a list of one.
+    pub fn members(&self) -> Vec<Self> {
+        let values = self.value.get_ref().as_array().map_or(std::slice::from_ref(&self.value), |values| values);
+        let member = |value: &Spanned<DeValue<'a>>| Self {
+            source: self.source,
+            key: self.key.clone(),
+            key_span: value.span(),
+            value: value.clone(),
+        };
+        values.iter().map(member).collect()
+    }
+
+    pub fn texts(&self) -> Result<Vec<String>> {
+        self.members().iter().map(Self::text).collect()
+    }
+
+    pub fn table(&self) -> Result<Table<'a>> {
+        let Some(entries) = self.value.get_ref().as_table().cloned() else {
+            return Err(self.mistake(format!("{0} must be a table, as in {0} = {{ name = value }}", self.key)));
+        };
+        Ok(Table { source: self.source, entries, known: Vec::new() })
+    }
+}
+
+/// A table whose keys are taken out as they are read. What is left at the end is unknown.
+pub(super) struct Table<'a> {
+    source: &'a Source,
+    entries: DeTable<'a>,
+    known: Vec<String>,
+}
+
+impl<'a> Table<'a> {
+    pub fn entry(&mut self, key: &str) -> Option<Entry<'a>> {
+        self.known.push(key.into());
+        let (key, value) = self.entries.remove_entry(key)?;
+        Some(Entry { source: self.source, key_span: key.span(), key: key.into_inner().into(), value })
+    }
+
+    pub fn take<T: DeserializeOwned>(&mut self, key: &str) -> Result<Option<T>> {
+        self.read(key, Entry::parse)
+    }
+
+    pub fn read<T>(&mut self, key: &str, read: impl FnOnce(&Entry<'a>) -> Result<T>) -> Result<Option<T>> {
+        self.entry(key).as_ref().map(read).transpose()
+    }
+
+    /// The entries of the table under `key`, in the file's order.
+    pub fn entries_of(&mut self, key: &str) -> Result<Vec<Entry<'a>>> {
+        Ok(self.read(key, Entry::table)?.map(Table::into_entries).unwrap_or_default())
+    }
+
+    pub fn into_entries(self) -> Vec<Entry<'a>> {
+        let source = self.source;
+        let entries = self.entries.into_iter();
+        let mut entries: Vec<_> = entries
+            .map(|(key, value)| Entry { source, key_span: key.span(), key: key.into_inner().into(), value })
+            .collect();
+        entries.sort_by_key(|entry| entry.key_span.start);
+        entries
+    }
+
+    /// Takes every key of a [`Policy`].
+    pub fn policy(&mut self) -> Result<Policy> {
+        let keys = serde_json::to_value(Policy::default()).unwrap_or_default();
+        let mut policy = Policy::default();
+        for entry in keys.as_object().into_iter().flatten().filter_map(|(key, _)| self.entry(key)) {
+            let alone = DeTable::from_iter([(Spanned::new(0..0, entry.key.clone().into()), entry.value.clone())]);
+            let setting: Policy =
+                Entry { value: Spanned::new(0..0, DeValue::Table(alone)), ..entry.clone() }.parse()?;
+            entry.blame(setting.check())?;
+            policy = setting.or(&policy);
+        }
+        Ok(policy)
+    }
+
+    /// Refuses any key that nobody took. `what` names the table.
+    pub fn finish(mut self, what: &str) -> Result<()> {
+        let known = std::mem::take(&mut self.known);
+        let Some(unknown) = self.into_entries().into_iter().next() else { return Ok(()) };
+        let hint = match suggestion(&unknown.key, &known) {
+            hint if hint.is_empty() => format!("; it takes {}", known.join(", ")),
+            hint => hint,
+        };
+        Err(unknown.mistake(format!("{what} has no setting {:?}{hint}", unknown.key)))
+    }
+}
