@@ -12,3 +12,4 @@ pub use model::{
     Limits, Load, MaxErrors, Needs, NodeInfo, OnDuplicate, Phase, PhaseChange, Policy, Rate, Result, ResultInfo, Span,
     Submitted, TaskLoad, Timestamp, Totals,
 };
+pub use store::Location;

@@ -1,7 +1,7 @@
 //! All that a database must offer. The statements above this boundary are the same for both.
 
 use super::files::Files;
-use crate::model::{Result, Timestamp};
+use crate::model::{Error, Result, Timestamp};
 use std::{borrow::Cow, sync::Arc, time::Duration};
 
 /// An open, migrated store.
@@ -47,6 +47,12 @@ pub(crate) trait Connection: Send {
     /// Writes many rows, laid end to end in `values`. No key comes twice in one call.
     fn write(&mut self, table: &'static Table, write: Write, values: &[Value<'_>]) -> Result<()>;
 
+    /// Gives a bounded amount of deleted rows' space back to the file system, as part of this write transaction.
+    /// Returns whether there is more to give.
+    fn shrink(&mut self) -> Result<bool> {
+        Ok(false)
+    }
+
     /// `Ok` means that the transaction is on disk, and `Err` that it never will be. A lost answer is looked up.
     fn commit(&mut self) -> Result<()>;
 
@@ -90,6 +96,29 @@ pub(crate) struct Table {
     pub key_columns: usize,
 }
 
+impl Table {
+    pub(super) fn keys(&self) -> &'static [(&'static str, Type)] {
+        self.columns.get(..self.key_columns).unwrap_or(self.columns)
+    }
+
+    /// The columns that each row of a write supplies.
+    pub(super) fn written(&self, write: Write) -> &'static [(&'static str, Type)] {
+        if write == Write::Delete { self.keys() } else { self.columns }
+    }
+
+    /// The clause that makes an insert replace a row with the same key.
+    pub(super) fn on_conflict(&self) -> String {
+        let rest = self.columns.iter().skip(self.key_columns);
+        let updates: Vec<_> = rest.map(|(name, _)| format!("{name} = excluded.{name}")).collect();
+        let action = if updates.is_empty() { "NOTHING".into() } else { format!("UPDATE SET {}", updates.join(", ")) };
+        format!("ON CONFLICT ({}) DO {action}", names(self.keys()))
+    }
+}
+
+pub(super) fn names(columns: &[(&str, Type)]) -> String {
+    columns.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ")
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Type {
     Int,
@@ -99,3 +128,13 @@ pub(crate) enum Type {
 
 /// The numbered migrations. A store's format version is the number that it has applied.
 pub(super) const MIGRATIONS: &[&str] = &[include_str!("migrations/0001.sql")];
+
+/// The migrations that a store in format `version` still needs.
+pub(super) fn migrations_after(version: i64, store: &dyn std::fmt::Display) -> Result<&'static [&'static str]> {
+    usize::try_from(version).ok().and_then(|applied| MIGRATIONS.get(applied..)).ok_or_else(|| {
+        let known = MIGRATIONS.len();
+        Error::failed(format!(
+            "the store {store} has format {version}, and this Towpath knows formats up to {known}; upgrade Towpath"
+        ))
+    })
+}

@@ -2,3 +2,12 @@
 
 pub(crate) mod driver;
 pub(crate) mod files;
+mod gate;
+mod location;
+#[cfg(feature = "sqlite")]
+mod sqlite;
+
+#[cfg(feature = "cli")]
+pub(crate) use gate::between_transactions;
+pub use location::Location;
+pub(crate) use location::open;

@@ -1,7 +1,15 @@
 //! The result store: where output that is too large for a row is kept.
 
-use crate::model::{Content, Result, Timestamp};
-use std::{io::Read, ops::Range, sync::Arc};
+mod folder;
+mod place;
+mod reader;
+
+pub(super) use folder::{Folder, create_private_folder};
+pub(super) use place::attach;
+pub(crate) use reader::read;
+
+use crate::model::{Result, Timestamp};
+use std::{io::Read, ops::Range};
 
 /// Files that are written once, under keys of the form `group/name`. Every call blocks.
 ///
@@ -17,4 +25,9 @@ pub(crate) trait Files: Send + Sync {
 
     /// A key that is already gone is no error.
     fn delete(&self, keys: &[String]) -> Result<()>;
+
+    /// Fails unless this process sees the same files as the store's other users. A node asks before it takes work.
+    fn check(&self) -> Result<()> {
+        Ok(())
+    }
 }
