@@ -12,4 +12,5 @@ pub use model::{
     Limits, Load, MaxErrors, Needs, NodeInfo, OnDuplicate, Phase, PhaseChange, Policy, Rate, Result, ResultInfo, Span,
     Submitted, TaskLoad, Timestamp, Totals,
 };
+pub use model::{Link, Pipeline, Step};
 pub use store::Location;

@@ -1,5 +1,6 @@
 //! Reads `towpath.toml`: limits, declared tasks, schedules and the server's settings.
 
+mod pipeline;
 mod schedule;
 mod server;
 mod table;

@@ -24,8 +24,7 @@ pub(super) fn read(entry: &Entry<'_>, tasks: &[Declaration]) -> Result<Schedule>
         let hint = suggestion(&name, tasks.iter().map(|declared| &declared.name));
         return Err(task.mistake(format!("this file declares no task {name:?}{hint}")));
     };
-    let read_params = if declared.takes_any_json() { Entry::parse } else { Entry::value };
-    let given = params.as_ref().map(read_params).transpose()?.unwrap_or_default();
+    let given: serde_json::Value = params.as_ref().map(Entry::parse).transpose()?.unwrap_or_default();
     let accepted = declared.accept_params(given.to_string().into(), &Spec::default(), Readiness::Final);
     Ok(Schedule {
         name: entry.key.clone(),

@@ -1,8 +1,7 @@
 //! Reads a TOML file key by key, so that every mistake gets its line.
 
-use crate::model::{Error, Policy, Result, bounds, suggestion};
+use crate::model::{Error, Policy, Result, bounds, suggestion, unknown_setting};
 use serde::de::{DeserializeOwned, IntoDeserializer};
-use serde_json::Value;
 use std::{fmt, fs::File, io::Read, ops::Range, path::Path, path::PathBuf};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
@@ -14,6 +13,7 @@ pub(super) struct Source {
     shown: String,
     pub path: PathBuf,
     pub text: String,
+    line_ends: Vec<usize>,
 }
 
 impl Source {
@@ -36,7 +36,7 @@ impl Source {
             return Err(Error::invalid(format!("{shown} is longer than the limit of {} bytes", bounds::CONFIG_BYTES)));
         }
         let path = std::path::absolute(path).map_err(refuse)?;
-        Ok(Self { shown, path, text })
+        Ok(Self { shown, path, line_ends: text.match_indices('\n').map(|(at, _)| at).collect(), text })
     }
 
     pub fn folder(&self) -> &Path {
@@ -51,8 +51,15 @@ impl Source {
         Ok(Table { source: self, entries: root.into_inner(), known: Vec::new() })
     }
 
+    fn line(&self, at: usize) -> usize {
+        self.line_ends.partition_point(|end| *end < at) + 1
+    }
+
     fn mistake(&self, at: usize, why: impl fmt::Display) -> Error {
-        let line = self.text.bytes().take(at).filter(|byte| *byte == b'\n').count() + 1;
+        self.mistake_on_line(self.line(at), why)
+    }
+
+    pub fn mistake_on_line(&self, line: usize, why: impl fmt::Display) -> Error {
         Error::invalid(format!("{}:{line}: {why}", self.shown))
     }
 }
@@ -69,6 +76,10 @@ pub(super) struct Entry<'a> {
 impl<'a> Entry<'a> {
     pub fn mistake(&self, why: impl fmt::Display) -> Error {
         self.source.mistake(self.key_span.start, why)
+    }
+
+    pub fn place(&self) -> String {
+        format!("{}:{}", self.source.shown, self.source.line(self.key_span.start))
     }
 
     /// Gives a refusal this entry's line.
@@ -114,18 +125,6 @@ impl<'a> Entry<'a> {
         }
     }
 
-    /// The value with its numbers as typed, for a parameter to convert: as text, `1.10` is not `1.1`.
-    pub fn value(&self) -> Result<Value> {
-        match self.value.get_ref() {
-            DeValue::Array(_) => self.members().iter().map(Self::value).collect(),
-            DeValue::Table(_) => {
-                self.table()?.into_entries().iter().map(|one| Ok((one.key.clone(), one.value()?))).collect()
-            }
-            DeValue::Float(number) => Ok(number.as_str().into()),
-            _ => self.parse(),
-        }
-    }
-
     /// A path, counted from the file's folder.
     pub fn path(&self) -> Result<PathBuf> {
         Ok(self.source.folder().join(self.text()?))
@@ -133,10 +132,6 @@ impl<'a> Entry<'a> {
 
     pub fn is_list(&self) -> bool {
         self.value.get_ref().is_array()
-    }
-
-    pub fn is_table(&self) -> bool {
-        self.value.get_ref().is_table()
     }
 
     /// The members of a list. Any other value is a list of one.
@@ -202,9 +197,8 @@ impl<'a> Table<'a> {
 
     /// Takes every key of a [`Policy`].
     pub fn policy(&mut self) -> Result<Policy> {
-        let keys = serde_json::to_value(Policy::default()).unwrap_or_default();
         let mut policy = Policy::default();
-        for entry in keys.as_object().into_iter().flatten().filter_map(|(key, _)| self.entry(key)) {
+        for entry in Policy::keys().iter().filter_map(|key| self.entry(key)) {
             let alone = DeTable::from_iter([(Spanned::new(0..0, entry.key.clone().into()), entry.value.clone())]);
             let setting: Policy =
                 Entry { value: Spanned::new(0..0, DeValue::Table(alone)), ..entry.clone() }.parse()?;
@@ -218,10 +212,6 @@ impl<'a> Table<'a> {
     pub fn finish(mut self, what: &str) -> Result<()> {
         let known = std::mem::take(&mut self.known);
         let Some(unknown) = self.into_entries().into_iter().next() else { return Ok(()) };
-        let hint = match suggestion(&unknown.key, &known) {
-            hint if hint.is_empty() => format!("; it takes {}", known.join(", ")),
-            hint => hint,
-        };
-        Err(unknown.mistake(format!("{what} has no setting {:?}{hint}", unknown.key)))
+        Err(unknown.mistake(unknown_setting(what, &unknown.key, &known)))
     }
 }

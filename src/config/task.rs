@@ -104,12 +104,12 @@ fn read_param(entry: &Entry<'_>, allow_leading_dash: bool) -> Result<Param> {
         name: entry.key.clone(),
         kind: kind.unwrap_or_default(),
         description: table.take("description")?,
-        default: table.read("default", Entry::value)?,
+        default: table.take("default")?,
         optional: table.take("optional")?.unwrap_or(false),
         multiple: table.take("multiple")?.unwrap_or(false),
         min: table.take("min")?,
         max: table.take("max")?,
-        choices: table.read("choices", |list| list.members().iter().map(Entry::value).collect())?.unwrap_or_default(),
+        choices: table.take("choices")?.unwrap_or_default(),
         allow_leading_dash: table.take("allow_leading_dash")?.unwrap_or(allow_leading_dash),
     };
     table.finish("a parameter")?;

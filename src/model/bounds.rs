@@ -16,6 +16,7 @@ pub(crate) const ITEMS_PER_JOB: u64 = 1_000_000_000;
 pub(crate) const RESULTS_PER_ITEM: usize = 10_000;
 pub(crate) const DEPENDENCIES_PER_JOB: usize = 10_000;
 pub(crate) const TASKS: usize = 1_000;
+pub(crate) const STEPS: usize = 1_000;
 pub(crate) const PARAMS_PER_TASK: usize = 1_000;
 /// A configuration or pipeline file.
 pub(crate) const CONFIG_BYTES: usize = 16 * MIB;

@@ -118,3 +118,10 @@ pub(crate) fn suggestion<S: AsRef<str>>(typed: &str, known: impl IntoIterator<It
         .map(|(_, name)| format!("; did you mean {:?}?", name.as_ref()))
         .unwrap_or_default()
 }
+
+/// The refusal of a key that `what` does not take, with the nearest of those that it does, or else all of them.
+pub(crate) fn unknown_setting(what: &str, key: &str, known: &[String]) -> Error {
+    let hint = Some(suggestion(key, known)).filter(|hint| !hint.is_empty());
+    let hint = hint.unwrap_or_else(|| format!("; it takes {}", known.join(", ")));
+    Error::invalid(format!("{what} has no setting {key:?}{hint}"))
+}

@@ -102,7 +102,8 @@ impl Param {
 
     fn accept_one(&self, given: Value) -> Result<Value> {
         let Some(value) = self.kind.convert(&given) else {
-            return Err(self.refuse(format!("must be {}, not {}", self.kind.described(), Shown(&given))));
+            let hint = if self.kind == ParamKind::String && given.is_number() { "; put it in quotes" } else { "" };
+            return Err(self.refuse(format!("must be {}, not {}{hint}", self.kind.described(), Shown(&given))));
         };
         let is_same = |declared: &Value| self.kind.convert(declared).as_ref() == Some(&value);
         if !self.choices.is_empty() && !self.choices.iter().any(is_same) {
@@ -143,6 +144,8 @@ impl ParamKind {
     fn convert(self, given: &Value) -> Option<Value> {
         let text = match given {
             Value::String(text) => text.clone(),
+            // Its spelling is lost: 1.10 has become 1.1.
+            Value::Number(number) if number.is_f64() && self == Self::String => return None,
             Value::Number(_) | Value::Bool(_) => given.to_string(),
             Value::Null | Value::Array(_) | Value::Object(_) => return None,
         };

@@ -102,6 +102,11 @@ impl Policy {
         self.needs.iter().flatten().try_for_each(|(pool, _)| bounds::check_name("the resource name", pool))
     }
 
+    /// The names of the settings.
+    pub(crate) fn keys() -> Vec<String> {
+        serde_json::json!(Self::default()).as_object().into_iter().flat_map(|keys| keys.keys().cloned()).collect()
+    }
+
     pub(crate) fn weight(&self) -> u32 {
         self.weight.unwrap_or(1)
     }

@@ -120,3 +120,103 @@ impl Schedule {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn at(text: &str) -> Timestamp {
+        text.parse().unwrap()
+    }
+
+    fn in_paris(pattern: &str) -> Schedule {
+        let paris = TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap();
+        Schedule {
+            name: "it".into(),
+            timing: Timing::new(pattern, paris).unwrap(),
+            task: "task".into(),
+            params: Bytes::new(),
+            items: None,
+            policy: Policy::default(),
+            overlap: false,
+            missed: Missed::Once,
+        }
+    }
+
+    /// The minutes, in UTC, at which runs start when three nodes share one state and one of them keeps restarting.
+    fn runs(pattern: &str, from: &str, hours: u64) -> Vec<String> {
+        let (schedule, mut state, mut runs) = (in_paris(pattern), ScheduleState::default(), Vec::new());
+        for minute in 0..hours * 60 {
+            for late_millis in [0, 250, 40_000] {
+                let now = at(from) + Duration::from_millis(minute * 60_000 + late_millis);
+                let known_since = if late_millis == 250 { now } else { at(from) };
+                if schedule.advance(&mut state, known_since, now, false) == Verdict::Run {
+                    runs.push(now.to_string()[8..16].to_string());
+                }
+            }
+        }
+        runs
+    }
+
+    #[test]
+    fn fixed_time_that_the_clocks_skip_runs_once_just_after() {
+        assert_eq!(runs("30 2 * * *", "2027-03-27", 72), ["27T01:30", "28T01:00", "29T00:30"]);
+    }
+
+    #[test]
+    fn fixed_time_that_the_clocks_repeat_runs_once() {
+        assert_eq!(runs("30 2 * * *", "2027-10-30", 72), ["30T00:30", "31T00:30", "01T01:30"]);
+        assert_eq!(runs("15,45 2,14 * * *", "2027-10-31", 24), ["31T00:15", "31T00:45", "31T13:15", "31T13:45"]);
+    }
+
+    #[test]
+    fn interval_keeps_its_pace_through_both_changes() {
+        for (from, day) in [("2027-03-27 23:10", 28), ("2027-10-30 23:10", 31)] {
+            assert_eq!(runs("0 * * * *", from, 4), [0, 1, 2, 3].map(|hour| format!("{day}T0{hour}:00")));
+        }
+    }
+
+    fn first_seen(schedule: &Schedule, now: Timestamp) -> ScheduleState {
+        let mut state = ScheduleState::default();
+        assert_eq!(schedule.advance(&mut state, now, now, false), Verdict::NotDue);
+        state
+    }
+
+    #[test]
+    fn one_run_stands_for_all_missed_occurrences_unless_they_are_skipped() {
+        let (mut schedule, back) = (in_paris("@hourly"), at("2027-01-09 12:20"));
+        let down = first_seen(&schedule, at("2027-01-01 00:10"));
+        let mut state = down.clone();
+        assert_eq!(schedule.advance(&mut state, back, back, false), Verdict::Run);
+        assert_eq!(schedule.due(&state, back), Some(at("2027-01-09 13:00")));
+
+        (schedule.missed, state) = (Missed::Skip, down);
+        assert!(matches!(schedule.advance(&mut state, back, back, false), Verdict::Skip(_)));
+        assert_eq!(schedule.advance(&mut state, back, at("2027-01-09 13:00:02"), false), Verdict::Run);
+    }
+
+    #[test]
+    fn occurrence_is_skipped_while_the_last_run_is_unfinished_unless_runs_may_overlap() {
+        let (mut schedule, start) = (in_paris("@hourly"), at("2027-01-01 00:10"));
+        let mut state = ScheduleState { last_job: Some(JobId(7)), ..first_seen(&schedule, start) };
+        let verdict = schedule.advance(&mut state, start, at("2027-01-01 01:00"), true);
+        assert_eq!(verdict, Verdict::Skip("job 7 was still unfinished".into()));
+        assert_eq!(schedule.advance(&mut state, start, at("2027-01-01 01:05"), false), Verdict::NotDue);
+        schedule.overlap = true;
+        assert_eq!(schedule.advance(&mut state, start, at("2027-01-01 02:00"), true), Verdict::Run);
+    }
+
+    #[test]
+    fn changed_pattern_has_missed_nothing() {
+        let mut state = first_seen(&in_paris("@yearly"), at("2027-01-02"));
+        let now = at("2027-06-01 00:10");
+        assert_eq!(in_paris("@hourly").advance(&mut state, now, now, false), Verdict::NotDue);
+    }
+
+    #[test]
+    fn pattern_that_never_comes_is_refused() {
+        for pattern in ["0 0 30 2 *", "61 * * * *", "* * *", "", "@reboot", "*/0 * * * *", "é * * * *"] {
+            assert!(Timing::new(pattern, TimeZone::UTC).unwrap_err().to_string().contains("@daily"), "{pattern}");
+        }
+    }
+}

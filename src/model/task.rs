@@ -287,3 +287,6 @@ fn accept_file(param: &Param, given: Value, uploads: &[NamedResult]) -> Result<O
     }
     Ok(names)
 }
+
+#[cfg(test)]
+mod tests;

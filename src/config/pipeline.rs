@@ -1,0 +1,42 @@
+//! Reads a pipeline file, in TOML or JSON.
+
+use super::table::{Entry, Source};
+use crate::model::Result;
+use crate::model::pipeline::{FileSource, Pipeline, Step};
+use std::path::Path;
+
+impl Pipeline {
+    /// Reads a file in TOML, or in JSON if it starts with `{`. Paths in it count from its folder.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        let source = Source::read(path.as_ref())?;
+        let text = source.text.trim_start_matches('\u{feff}');
+        let mut pipeline = if text.trim_start().starts_with('{') {
+            serde_json::from_str(text).map_err(|error| source.mistake_on_line(error.line(), error))?
+        } else {
+            read_toml(&source)?
+        };
+        for (_, file) in pipeline.steps.iter_mut().flat_map(|(_, step)| &mut step.files) {
+            if let FileSource::Path(path) = file {
+                *path = source.folder().join(&path);
+            }
+        }
+        Ok(pipeline)
+    }
+}
+
+fn read_toml(source: &Source) -> Result<Pipeline> {
+    let mut root = source.root()?;
+    let (session, steps) = (root.read("session", Entry::text)?, root.entries_of("steps")?);
+    root.finish("a pipeline")?;
+    Ok(Pipeline { session, steps: steps.iter().map(read_step).collect::<Result<_>>()? })
+}
+
+fn read_step(entry: &Entry<'_>) -> Result<(String, Step)> {
+    let mut step = Step::default();
+    step.places.insert(String::new(), entry.place());
+    for setting in entry.table()?.into_entries() {
+        step.places.insert(setting.key.clone(), setting.place());
+        step.set(&setting.key, setting.parse()?).map_err(|error| step.blame(&entry.key, &setting.key, error))?;
+    }
+    Ok((entry.key.clone(), step))
+}

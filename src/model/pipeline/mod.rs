@@ -1,0 +1,169 @@
+//! Pipelines: named steps of declared tasks, where one step's products feed another.
+
+mod graph;
+mod json;
+
+use super::{Error, Policy};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::{collections::BTreeMap, fmt, path::PathBuf};
+
+/// Steps that are checked together, accepted whole or not at all, and join one session.
+///
+/// It reads and writes the JSON form of a pipeline file through serde.
+///
+/// ```
+/// use towpath::{Link, Pipeline, Step};
+///
+/// let pipeline = Pipeline::new()
+///     .step("list", Step::new("list-books"))
+///     .step("count", Step::new("count-words").items_from(Link::output("list")))
+///     .step("total", Step::new("add-counts").file_from("counts", Link::output("count")));
+/// ```
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Pipeline {
+    pub(crate) session: Option<String>,
+    pub(crate) steps: Vec<(String, Step)>,
+}
+
+impl Pipeline {
+    /// A pipeline with no steps yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a step. Steps may be added in any order.
+    pub fn step(mut self, name: impl Into<String>, step: Step) -> Self {
+        self.steps.push((name.into(), step));
+        self
+    }
+
+    /// Names the session that its jobs join. By default each submission gets a new one.
+    pub fn session(mut self, name: impl Into<String>) -> Self {
+        self.session = Some(name.into());
+        self
+    }
+}
+
+/// One job of a [`Pipeline`].
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Step {
+    pub(crate) task: String,
+    pub(crate) params: Value,
+    pub(crate) files: Vec<(String, FileSource)>,
+    pub(crate) items: Option<ItemSource>,
+    pub(crate) after: Vec<String>,
+    pub(crate) policy: Policy,
+    /// Where each key stands in its file, as `name:line`. The empty key is the step itself.
+    pub(crate) places: BTreeMap<String, String>,
+}
+
+impl Step {
+    /// A step that runs a declared task.
+    pub fn new(task: impl Into<String>) -> Self {
+        Self { task: task.into(), ..Self::default() }
+    }
+
+    /// Sets its parameters, other than files.
+    pub fn params(self, params: Value) -> Self {
+        Self { params, ..self }
+    }
+
+    /// Gives a file parameter a copy of a local file.
+    pub fn file(mut self, param: impl Into<String>, path: impl Into<PathBuf>) -> Self {
+        self.files.push((param.into(), FileSource::Path(path.into())));
+        self
+    }
+
+    /// Gives a file parameter what an earlier step made: all of its items' streams, joined in item order, or one
+    /// file for each item if the parameter takes several.
+    pub fn file_from(mut self, param: impl Into<String>, link: Link) -> Self {
+        self.files.push((param.into(), FileSource::Link(link)));
+        self
+    }
+
+    /// Gives it these items.
+    pub fn items(self, items: impl IntoIterator<Item = impl Into<Value>>) -> Self {
+        Self { items: Some(ItemSource::Listed(items.into_iter().map(Into::into).collect())), ..self }
+    }
+
+    /// Gives it one item for each line that an earlier step made.
+    pub fn items_from(self, link: Link) -> Self {
+        Self { items: Some(ItemSource::Link(link)), ..self }
+    }
+
+    /// Makes it wait for a step from which it takes nothing.
+    pub fn after(mut self, step: impl Into<String>) -> Self {
+        self.after.push(step.into());
+        self
+    }
+
+    /// Overrides its task's settings.
+    pub fn policy(self, policy: Policy) -> Self {
+        Self { policy, ..self }
+    }
+
+    /// A refusal that names the step, and the line of its `key` if it came from a file.
+    pub(crate) fn blame(&self, name: &str, key: &str, error: Error) -> Error {
+        let place = self.places.get(key).or(self.places.get("")).map(|place| format!("{place}: "));
+        Error::new(error.code(), format!("{}step {name:?}: {error}", place.unwrap_or_default()))
+    }
+
+    pub(crate) fn item_link(&self) -> Option<&Link> {
+        match &self.items {
+            Some(ItemSource::Link(link)) => Some(link),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn file_links(&self) -> impl Iterator<Item = (&String, &Link)> {
+        self.files.iter().filter_map(|(param, source)| match source {
+            FileSource::Link(link) => Some((param, link)),
+            FileSource::Path(_) => None,
+        })
+    }
+}
+
+/// What a [`Step`] takes from an earlier one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Link {
+    pub(crate) from: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) result: Option<String>,
+}
+
+impl Link {
+    /// That step's output.
+    pub fn output(step: impl Into<String>) -> Self {
+        Self { from: step.into(), result: None }
+    }
+
+    /// That step's result of that name.
+    pub fn result(step: impl Into<String>, name: impl Into<String>) -> Self {
+        Self { from: step.into(), result: Some(name.into()) }
+    }
+}
+
+impl fmt::Display for Link {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.result {
+            Some(result) => write!(f, "the result {result:?} of step {:?}", self.from),
+            None => write!(f, "the output of step {:?}", self.from),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+pub(crate) enum FileSource {
+    Path(PathBuf),
+    Link(Link),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+pub(crate) enum ItemSource {
+    Listed(Vec<Value>),
+    Link(Link),
+}
