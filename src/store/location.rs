@@ -47,6 +47,10 @@ fn open_sqlite(_: &Path) -> Result<Arc<dyn Database>> {
     Err(Error::invalid("this build of Towpath cannot open a file as a store; turn on its `sqlite` feature"))
 }
 
+#[cfg(feature = "postgres")]
+use super::postgres::open as open_postgres;
+
+#[cfg(not(feature = "postgres"))]
 fn open_postgres(_: &str) -> Result<Arc<dyn Database>> {
     Err(Error::invalid("this build of Towpath cannot reach PostgreSQL; turn on its `postgres` feature"))
 }

@@ -4,6 +4,8 @@ pub(crate) mod driver;
 pub(crate) mod files;
 mod gate;
 mod location;
+#[cfg(feature = "postgres")]
+mod postgres;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 

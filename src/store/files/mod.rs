@@ -1,10 +1,16 @@
 //! The result store: where output that is too large for a row is kept.
 
+#[cfg(any(feature = "postgres", feature = "s3"))]
+pub(super) mod blocks;
 mod folder;
 mod place;
 mod reader;
+#[cfg(feature = "s3")]
+mod s3;
 
-pub(super) use folder::{Folder, create_private_folder};
+pub(super) use folder::Folder;
+#[cfg(feature = "sqlite")]
+pub(super) use folder::create_private_folder;
 pub(super) use place::attach;
 pub(crate) use reader::read;
 

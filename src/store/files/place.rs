@@ -53,6 +53,9 @@ fn normalize(place: &str) -> Result<String> {
 fn reach(place: &str) -> Result<Box<dyn Files>> {
     match place.strip_prefix("s3://") {
         None => Ok(Box::new(Folder(Path::new(place).to_owned()))),
+        #[cfg(feature = "s3")]
+        Some(_) => Ok(Box::new(super::s3::S3::new(place)?)),
+        #[cfg(not(feature = "s3"))]
         Some(_) => Err(Error::invalid("this build of Towpath cannot reach S3; turn on its `s3` feature")),
     }
 }
