@@ -2,6 +2,7 @@
 
 #[cfg(feature = "cli")]
 mod binary;
+pub mod postgres;
 
 #[cfg(feature = "cli")]
 pub use binary::{Finished, Process};
@@ -19,6 +20,7 @@ pub struct Sandbox {
     root: tempfile::TempDir,
     folder: PathBuf,
     store: String,
+    _database: Option<postgres::Database>,
 }
 
 impl Default for Sandbox {
@@ -28,13 +30,27 @@ impl Default for Sandbox {
 }
 
 impl Sandbox {
-    /// An empty folder, and a store that does not exist yet.
+    /// An empty folder, and a store that does not exist yet: on the server `TOWPATH_TEST_POSTGRES`, if that is set.
     pub fn new() -> Self {
+        match std::env::var("TOWPATH_TEST_POSTGRES") {
+            Ok(server) => Self::on_postgres(&server),
+            Err(_) => Self::on_sqlite(),
+        }
+    }
+
+    /// As [`Self::new`], with the store in a new database on `server`.
+    pub fn on_postgres(server: &str) -> Self {
+        let database = postgres::Database::create(server);
+        Self { store: database.url.clone(), _database: Some(database), ..Self::on_sqlite() }
+    }
+
+    /// As [`Self::new`], for a test that is about the SQLite file itself.
+    pub fn on_sqlite() -> Self {
         let root = tempfile::tempdir().unwrap();
         let folder = root.path().canonicalize().unwrap().join("work");
         fs::create_dir(&folder).unwrap();
         let store = root.path().join("store/towpath.db").to_str().unwrap().to_owned();
-        Self { root, folder, store }
+        Self { root, folder, store, _database: None }
     }
 
     /// The store, as `--store` takes it.

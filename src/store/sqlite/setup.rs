@@ -46,6 +46,10 @@ pub(super) fn create_file(path: &Path) -> Result<PathBuf> {
 }
 
 pub(super) fn connect(file: &StoreFile) -> Result<Connection> {
+    // SQLite takes a file of one byte to be empty, and would write over it.
+    if file.path.metadata().is_ok_and(|file| file.len() == 1) {
+        return Err(file.foreign());
+    }
     let connect = || {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let sqlite = Connection::open_with_flags(&file.path, flags)?;
