@@ -22,6 +22,7 @@ pub(crate) mod schedule;
 mod size;
 pub(crate) mod spelling;
 pub(crate) mod task;
+pub(crate) mod template;
 mod time;
 
 pub use admission::Limits;
