@@ -2,7 +2,7 @@
 
 use super::table::{Entry, Table};
 use crate::model::params::Param;
-use crate::model::task::{AnonymousBounds, Declaration};
+use crate::model::task::{AnonymousBounds, Declaration, ItemsAccess};
 use crate::model::{Command, Result};
 use serde::Deserialize;
 use std::{os::unix::ffi::OsStrExt, path::Path, sync::Arc};
@@ -19,6 +19,7 @@ pub(super) fn read(entry: &Entry<'_>, folder: &Path) -> Result<Declaration> {
     let command = CommandKeys::take(&mut table);
     let allow_leading_dash = table.take("allow_leading_dash")?.unwrap_or(false);
     let params = table.entries_of("params")?;
+    let items_access = table.take("items_access")?;
     let mut policy = table.policy()?;
     let mut task = Declaration {
         name: entry.key.as_str().into(),
@@ -31,7 +32,8 @@ pub(super) fn read(entry: &Entry<'_>, folder: &Path) -> Result<Declaration> {
         params: params.iter().map(|param| read_param(param, allow_leading_dash)).collect::<Result<_>>()?,
         ignore_undeclared: table.take("ignore_undeclared")?.unwrap_or(false),
         allow_leading_dash,
-        items_access: table.take("items_access")?.unwrap_or_default(),
+        items_access: ItemsAccess::None,
+        columns: table.read("columns", Entry::texts)?.unwrap_or_default(),
         result_type: table.read("result_type", read_media_type)?,
         max_execution_duration: table.take("max_execution_duration")?,
         destroy_after: table.take("destroy_after")?,
@@ -40,10 +42,17 @@ pub(super) fn read(entry: &Entry<'_>, folder: &Path) -> Result<Declaration> {
         anonymous: table.read("anonymous", read_anonymous)?.unwrap_or_default(),
     };
     table.finish("a task")?;
-    task.command = command.read(folder)?.map(Arc::new);
-    entry.blame(task.check()).map(|()| task)
+    task.command = command.clone().read(folder)?.map(Arc::new);
+    entry.blame(task.check())?;
+    task.check_placeholders().map_err(|why| {
+        let is_unknown = why.to_string().contains("is not a parameter");
+        let hint = if is_unknown { ". If it is a column of the items, list it in columns = [\"…\"]" } else { "" };
+        command.command.as_ref().unwrap_or(entry).mistake(format!("{why}{hint}"))
+    })?;
+    Ok(Declaration { items_access: items_access.unwrap_or_else(|| task.default_items_access()), ..task })
 }
 
+#[derive(Clone)]
 struct CommandKeys<'a> {
     command: Option<Entry<'a>>,
     shell: Option<Entry<'a>>,

@@ -1,9 +1,10 @@
 //! What is declared of a task, whatever runs it, and what it accepts from callers.
 
-use super::params::{self, LEADING_DASH, Param, ParamKind, Shown};
-use super::{Caller, Command, Error, ErrorCode, InputKind, Limits, NamedResult, Policy, Rate, Result, Size, Span};
+mod arguments;
+
+use super::params::{self, Param, ParamKind, Shown};
+use super::{Command, Error, ErrorCode, Limits, NamedResult, Policy, Rate, Result, Size, Span};
 use super::{Spec, Timestamp, bounds, suggestion};
-use bstr::ByteSlice;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value};
@@ -28,6 +29,8 @@ pub(crate) struct Declaration {
     /// For items. Each parameter has its own setting.
     pub allow_leading_dash: bool,
     pub items_access: ItemsAccess,
+    /// The columns or fields of its items that the command may name.
+    pub columns: Vec<String>,
     /// The media type of its standard output.
     pub result_type: Option<String>,
     /// The ceiling on `policy.execution_duration`.
@@ -181,60 +184,6 @@ impl Declaration {
             }
         }
         Ok(())
-    }
-
-    /// Where the command puts a value after a slash, as in `{results}/{name}.png`, it may not climb out.
-    fn check_path_part(&self, param: &Param, value: &Value) -> Result<()> {
-        let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-        if !values.iter().filter_map(Value::as_str).any(|text| text.split('/').any(|part| part == "..")) {
-            return Ok(());
-        }
-        let placeholder = format!("{{{}}}", param.name).to_ascii_lowercase();
-        let mut words = self.command.iter().flat_map(|command| &command.words).flat_map(|word| word.fields());
-        let follows_slash = |word: &[u8]| word.find("/").is_some_and(|at| word.rfind(&placeholder) > Some(at));
-        if words.any(|word| follows_slash(&word.to_ascii_lowercase())) {
-            return Err(param.refuse("becomes part of a path, so it cannot hold \"..\""));
-        }
-        Ok(())
-    }
-
-    /// Checks one item of a job. Trusted callers may send anything.
-    pub fn accept_item(&self, caller: &Caller, kind: &InputKind, item: &[u8]) -> Result<()> {
-        match (caller, self.items_access) {
-            (Caller::Trusted, _) => return Ok(()),
-            (_, ItemsAccess::None) | (Caller::Anonymous(_), ItemsAccess::Token) => {
-                let message = format!("the task {:?} takes no items from this caller (items_access)", self.name);
-                return Err(Error::forbidden(message));
-            }
-            _ => {}
-        }
-        // Only a plain command puts its items among a program's arguments.
-        if self.command.as_ref().is_none_or(|command| command.warm) {
-            return Ok(());
-        }
-        match kind.to_json(item) {
-            Value::Object(columns) => columns.iter().try_for_each(|(column, value)| match self.param(column) {
-                Some(param) => Err(param.refuse("cannot be set by a column of an item")),
-                None => self.check_item_text(value),
-            }),
-            value => self.check_item_text(&value),
-        }
-    }
-
-    fn check_item_text(&self, value: &Value) -> Result<()> {
-        match value {
-            Value::Array(values) => values.iter().try_for_each(|value| self.check_item_text(value)),
-            Value::String(text) if text.contains('\0') => Err(Error::invalid("an item cannot hold a NUL")),
-            Value::String(text) if !self.allow_leading_dash => {
-                // `{/}` gives the last part of a path a word of its own.
-                let last_part = text.trim_end_matches('/').rsplit('/').next().unwrap_or(text);
-                if [text, last_part].iter().any(|text| params::looks_like_option(text.as_bytes())) {
-                    return Err(Error::invalid(format!("an item is {}, {LEADING_DASH}", Shown(value))));
-                }
-                Ok(())
-            }
-            _ => Ok(()),
-        }
     }
 
     /// The execution duration of a job that asks for `asked`. Zero asks for no limit, and `None` gives none.

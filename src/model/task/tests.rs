@@ -1,7 +1,8 @@
 //! What a declaration accepts and refuses.
 
 use super::*;
-use crate::model::Content;
+use crate::model::{Caller, Content, InputKind};
+use bstr::ByteSlice;
 use serde_json::json;
 
 fn task(params: Value) -> Declaration {
@@ -120,14 +121,16 @@ fn file_parameter_is_satisfied_by_an_upload_and_never_by_a_path() {
 
 #[test]
 fn items_from_untrusted_callers_are_data() {
-    let (task, owner) = (task(json!([{"name": "image", "type": "file"}])), Caller::Owner("ops".into()));
+    let task = Declaration { columns: vec!["a".into(), "b".into()], ..task(json!([])) };
+    let owner = Caller::Owner("ops".into());
     let row = |second: &str| InputKind::Row(vec!["a".into(), second.into()]);
     for (kind, item) in [
         (InputKind::Text, "-rf"),
         (InputKind::Text, "folder/-rf"),
         (InputKind::Json, r#"{"a":"-rf"}"#),
         (row("b"), "x\0-rf"),
-        (row("Image"), "x\0/some/file"),
+        (row("undeclared"), "x\0y"),
+        (InputKind::Text, "../x"),
     ] {
         assert!(task.accept_item(&owner, &kind, item.as_bytes()).is_err(), "{item}");
         assert!(task.accept_item(&Caller::Trusted, &kind, item.as_bytes()).is_ok());

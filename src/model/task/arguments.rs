@@ -1,0 +1,115 @@
+//! Keeps what callers send from meaning more to a task's command than its author meant.
+
+use super::{Declaration, ItemsAccess};
+use crate::model::params::{self, LEADING_DASH, Param, Shown};
+use crate::model::template::{self, Names, Template};
+use crate::model::{Caller, Command, Error, InputKind, Result};
+use bstr::ByteSlice;
+use serde_json::Value;
+
+impl Declaration {
+    /// Only a plain command puts items and parameters among a program's arguments.
+    fn plain_command(&self) -> Option<&Command> {
+        self.command.as_deref().filter(|command| !command.warm)
+    }
+
+    fn parse_command(&self, inputs: Option<&InputKind>) -> Result<()> {
+        let names = Names { inputs, params: Some(self.params.iter().map(|param| &*param.name).collect()) };
+        self.command.as_ref().map_or(Ok(()), |command| Template::parse(command, &names).map(drop))
+    }
+
+    /// Checks the command's placeholders against the parameters and columns.
+    pub fn check_placeholders(&self) -> Result<()> {
+        if self.columns.is_empty() {
+            self.parse_command(None).or_else(|_| self.parse_command(Some(&InputKind::Text)))
+        } else {
+            self.parse_command(Some(&InputKind::Row(self.columns.clone())))
+        }
+    }
+
+    /// Where a command has no placeholder for it, an item is one more argument, which its author may not expect.
+    pub fn default_items_access(&self) -> ItemsAccess {
+        let appends = self.plain_command().is_some() && self.columns.is_empty() && self.parse_command(None).is_ok();
+        if appends { ItemsAccess::None } else { ItemsAccess::Token }
+    }
+
+    /// Where the command puts a value after a slash, as in `{results}/{name}.png`, it may not climb out.
+    pub(super) fn check_path_part(&self, param: &Param, value: &Value) -> Result<()> {
+        let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        let climbs = values.iter().filter_map(Value::as_str).any(names_parent_folder);
+        if climbs && self.follows_slash(&format!("{{{}", param.name)) {
+            return Err(param.refuse(CLIMBS));
+        }
+        Ok(())
+    }
+
+    fn follows_slash(&self, placeholder_start: &str) -> bool {
+        let start = placeholder_start.to_ascii_lowercase();
+        let words = self.plain_command().into_iter().flat_map(|command| &command.words);
+        let mut pieces =
+            words.flat_map(|word| if self.is_script() { word.fields().collect() } else { vec![&word[..]] });
+        pieces.any(|piece| piece.find("/").is_some_and(|slash| piece.to_ascii_lowercase().rfind(&start) > Some(slash)))
+    }
+
+    fn is_script(&self) -> bool {
+        self.plain_command().is_some_and(|command| command.shell)
+    }
+
+    /// Refuses a caller who may not send items at all.
+    pub fn accept_items_from(&self, caller: &Caller) -> Result<()> {
+        match (caller, self.items_access) {
+            (Caller::Trusted, _) => Ok(()),
+            (_, ItemsAccess::None) | (Caller::Anonymous(_), ItemsAccess::Token) => Err(Error::forbidden(format!(
+                "the task {:?} takes no items from this caller; its items_access setting can allow them",
+                self.name
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// Checks one item of a job. Trusted callers may send anything.
+    pub fn accept_item(&self, caller: &Caller, kind: &InputKind, item: &[u8]) -> Result<()> {
+        self.accept_items_from(caller)?;
+        if *caller == Caller::Trusted || self.plain_command().is_none() {
+            return Ok(());
+        }
+        let columns = match kind.to_json(item) {
+            Value::Object(columns) => columns,
+            value => return self.check_item_text(&value),
+        };
+        // A column of the caller's naming could turn other braces, such as an awk program's, into a placeholder.
+        let is_declared = |name: &str| self.columns.iter().any(|column| template::is_same_name(column, name));
+        if let Some(name) = columns.keys().find(|name| !is_declared(name)) {
+            let name = Shown(&name.as_str().into()).to_string();
+            return Err(Error::invalid(format!("the task {:?} does not list {name} among its columns", self.name)));
+        }
+        columns.values().try_for_each(|value| self.check_item_text(value))
+    }
+
+    fn check_item_text(&self, value: &Value) -> Result<()> {
+        let text = match value {
+            Value::Array(values) => return values.iter().try_for_each(|value| self.check_item_text(value)),
+            Value::String(text) => text,
+            _ => return Ok(()),
+        };
+        // `{/}` gives the last part of a path a word of its own.
+        let last_part = text.trim_end_matches('/').rsplit('/').next().unwrap_or(text);
+        let is_option = [text, last_part].iter().any(|text| params::looks_like_option(text.as_bytes()));
+        let refuse = |why: &str| Err(Error::invalid(format!("an item is {}, {why}", Shown(value))));
+        if text.contains('\0') {
+            refuse("and no program can be given a NUL")
+        } else if is_option && !self.allow_leading_dash {
+            refuse(LEADING_DASH)
+        } else if names_parent_folder(text) && self.follows_slash("{") {
+            refuse(&format!("which {CLIMBS}"))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+const CLIMBS: &str = "becomes part of a path, so it cannot hold \"..\"";
+
+fn names_parent_folder(text: &str) -> bool {
+    text.split('/').any(|part| part == "..")
+}
