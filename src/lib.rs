@@ -1,11 +1,13 @@
 //! Towpath runs jobs that must finish.
 
 mod config;
+mod engine;
 mod model;
 mod runner;
 mod store;
 
 pub use config::Config;
+pub use engine::*;
 pub use model::{
     AttemptInfo, Caller, Command, Directive, Error, ErrorCode, ErrorKind, Excerpt, FailedAttempt, Failure,
     FailureGroup, FailureKind, InputKind, InputState, ItemCounts, ItemInfo, ItemState, ItemTimes, JobId, JobInfo,
@@ -13,4 +15,5 @@ pub use model::{
     Submitted, TaskLoad, Timestamp, Totals,
 };
 pub use model::{Link, Pipeline, Step};
+pub use runner::{AttemptError, Context, ResultWriter};
 pub use store::Location;

@@ -64,8 +64,8 @@ impl Limits {
         Err(Error::new(ErrorCode::Full, message))
     }
 
-    pub(crate) fn lets_one_start(self, places: Places) -> bool {
-        self.max_active.is_none_or(|max_active| places.active < max_active)
+    pub(crate) fn free_active(self, places: Places) -> u64 {
+        self.max_active.map_or(u64::MAX, |max_active| max_active.saturating_sub(places.active))
     }
 
     pub(crate) fn check(self) -> Result<()> {

@@ -15,6 +15,9 @@ pub(crate) const NAME_BYTES: usize = 512;
 pub(crate) const ITEMS_PER_JOB: u64 = 1_000_000_000;
 pub(crate) const RESULTS_PER_ITEM: usize = 10_000;
 pub(crate) const DEPENDENCIES_PER_JOB: usize = 10_000;
+/// What one call may submit, since it is committed whole.
+pub(crate) const JOBS_PER_CALL: usize = 100_000;
+pub(crate) const BYTES_PER_CALL: usize = 256 * MIB;
 pub(crate) const TASKS: usize = 1_000;
 pub(crate) const STEPS: usize = 1_000;
 pub(crate) const PARAMS_PER_TASK: usize = 1_000;

@@ -34,6 +34,8 @@ pub(crate) struct Spec {
     pub after: Vec<JobId>,
     /// The files behind its `file` parameters, named by parameter.
     pub uploads: Vec<NamedResult>,
+    /// What the command line wants to recall when the job is resumed. The engine does not read it.
+    pub memo: Option<Bytes>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -163,6 +165,17 @@ impl InputKind {
             Self::Json => serde_json::from_slice(input).unwrap_or_else(|_| text(input)),
             Self::Row(columns) => columns.iter().cloned().zip(Self::fields(input).map(text)).collect(),
         }
+    }
+
+    /// The item as a handler's own type.
+    pub(crate) fn read<T: serde::de::DeserializeOwned>(&self, input: &[u8]) -> Result<T> {
+        let read = match self {
+            Self::Json => serde_json::from_slice(input),
+            Self::Text | Self::Row(_) => serde_json::from_value(self.to_json(input)),
+        };
+        read.map_err(|error| {
+            Error::invalid(format!("cannot read the input as {}: {error}", std::any::type_name::<T>()))
+        })
     }
 
     /// The item on one line, for people.

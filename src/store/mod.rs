@@ -1,6 +1,15 @@
 //! Where all state lives. This layer locks, loads and saves rows in batches, and decides nothing.
 
+mod codec;
 pub(crate) mod driver;
+mod items;
+mod jobs;
+mod keys;
+mod queue;
+mod search;
+mod transaction;
+mod turns;
+
 pub(crate) mod files;
 mod gate;
 mod location;
@@ -15,3 +24,4 @@ mod tests;
 pub(crate) use gate::between_transactions;
 pub use location::Location;
 pub(crate) use location::open;
+pub(crate) use {items::Chunk, search::Search, transaction::Store, turns::News};

@@ -1,0 +1,18 @@
+//! The engine's public methods, a file for each subject.
+
+mod authorize;
+mod control;
+mod files;
+mod items;
+mod jobs;
+mod remove;
+mod submit;
+mod wait;
+
+pub(super) use authorize::Authorizer;
+pub use authorize::{Action, Verb};
+pub use control::{Edit, Termination};
+pub use files::{Download, Source, Upload};
+pub use items::ItemFilter;
+pub use jobs::JobFilter;
+pub use wait::PhaseChanges;

@@ -1,0 +1,276 @@
+//! Submitting jobs, and feeding them items.
+
+use super::{Upload, Verb};
+use crate::engine::ledger::Ledger;
+use crate::engine::submission::Options;
+use crate::engine::task::Known;
+use crate::engine::turn::submit::{NewJob, Terms};
+use crate::engine::{Cost, Engine, Submission};
+use crate::model::task::Readiness;
+use crate::model::{Caller, Error, ErrorCode, InputKind, InputState, JobId, JobInfo, OnDuplicate, Policy, Result};
+use crate::model::{Spec, Submitted, Work, bounds, describe, suggestion};
+use bytes::Bytes;
+use std::{mem::take, sync::Arc, time::Duration};
+
+/// Items past this much are committed in several turns.
+const STAGE_ITEMS: usize = 65_536;
+const STAGE_BYTES: usize = 4 << 20;
+/// A caller that waits for room tries again when a job changes phase, and this often in case a limit was raised.
+const ROOM_RECHECK: Duration = Duration::from_secs(1);
+
+/// Submissions that have been checked, ready for one turn.
+#[derive(Default)]
+pub(in crate::engine) struct Batch {
+    pub jobs: Vec<NewJob>,
+    /// Kept until the turn is over, since an upload that no job has adopted is deleted when it is dropped.
+    uploads: Vec<Upload>,
+    waits_for_room: bool,
+}
+
+impl Engine {
+    /// Submits a job. Once this returns, the job is on disk.
+    pub async fn submit(&self, submission: Submission) -> Result<Submitted> {
+        self.submit_one(submission, |_, submitted| Ok(submitted)).await
+    }
+
+    /// Like [`Engine::submit`], and also gives the job as it stood when it was accepted.
+    pub async fn submit_and_show(&self, submission: Submission) -> Result<(Submitted, JobInfo)> {
+        let show = |ledger: &mut Ledger, submitted: Submitted| {
+            let gone = || {
+                Error::conflict(format!("job {} has this key and is cooling down, but has been deleted", submitted.id))
+            };
+            Ok((submitted, describe::job(ledger.find(submitted.id)?.ok_or_else(gone)?)))
+        };
+        self.submit_one(submission, show).await
+    }
+
+    /// Submits up to 100,000 jobs in one commit: all of them, or if any is refused, none.
+    pub async fn submit_all(&self, submissions: impl IntoIterator<Item = Submission>) -> Result<Vec<Submitted>> {
+        let batch = self.prepare(submissions)?;
+        self.commit_batch(batch, |ledger, jobs, caller| jobs.iter().map(|job| ledger.submit(job, caller)).collect())
+            .await
+    }
+
+    async fn submit_one<T: Send + 'static>(
+        &self,
+        submission: Submission,
+        answer: fn(&mut Ledger, Submitted) -> Result<T>,
+    ) -> Result<T> {
+        let mut batch = self.prepare([submission])?;
+        let submit = |ledger: &mut Ledger, jobs: &[NewJob], caller: &Caller| ledger.submit(&jobs[0], caller);
+        let Some(terms) = batch.jobs[0].terms.as_mut().filter(|terms| stage_length(&terms.items) < terms.items.len())
+        else {
+            return self
+                .commit_batch(batch, move |ledger, jobs, caller| {
+                    submit(ledger, jobs, caller).and_then(|it| answer(ledger, it))
+                })
+                .await;
+        };
+        // Too many items for one turn: the job is PENDING until it has them all, so it runs whole or not at all.
+        let (items, was_open, was_pending) = (take(&mut terms.items), terms.is_input_open, terms.is_pending);
+        (terms.is_input_open, terms.is_pending) = (true, true);
+        let waits_for_room = batch.waits_for_room;
+        let draft = self.commit_batch(batch, submit).await?;
+        let published = async {
+            if draft.duplicate {
+                return Ok(draft);
+            }
+            self.stage(draft.id, items).await?;
+            if !was_open {
+                self.close_input(draft.id, InputState::Whole).await?;
+            }
+            if was_pending { Ok(draft) } else { self.until_room(waits_for_room, || self.run(draft.id)).await }
+        };
+        match published.await {
+            Ok(submitted) => self.call(move |ledger| answer(ledger, submitted)).await,
+            Err(error) => self.call(move |ledger| ledger.destroy(draft.id)).await.and(Err(error)),
+        }
+    }
+
+    /// Applies `act` to a batch in one turn, waiting for room if any of its submissions asked to.
+    pub(in crate::engine) async fn commit_batch<T: Send + 'static>(
+        &self,
+        batch: Batch,
+        act: impl Fn(&mut Ledger, &[NewJob], &Caller) -> Result<T> + Clone + Send + Sync + 'static,
+    ) -> Result<T> {
+        let batch = Arc::new(batch);
+        self.until_room(batch.waits_for_room, || {
+            let (jobs, act, caller) = (&batch.jobs, act.clone(), self.caller.clone());
+            let (rows, bytes) = (jobs.iter().map(NewJob::rows).sum(), jobs.iter().map(NewJob::bytes).sum());
+            let (cost, batch) =
+                (Cost { rows, bytes, keys: jobs.iter().filter_map(NewJob::scoped_key).collect() }, batch.clone());
+            async move {
+                bounds::check_size("what is submitted at once", bytes, bounds::BYTES_PER_CALL)?;
+                self.call_costing(cost, move |ledger| act(ledger, &batch.jobs, &caller)).await
+            }
+        })
+        .await
+    }
+
+    async fn until_room<T, F: Future<Output = Result<T>>>(&self, waits: bool, attempt: impl Fn() -> F) -> Result<T> {
+        if !waits {
+            return attempt().await;
+        }
+        loop {
+            let mut changes = self.shared.watchers.stream();
+            match attempt().await {
+                Err(error) if error.code() == ErrorCode::Full => {
+                    drop(tokio::time::timeout(ROOM_RECHECK, changes.recv()).await)
+                }
+                answer => return answer,
+            }
+        }
+    }
+
+    /// Makes every check that does not need the store.
+    pub(in crate::engine) fn prepare(&self, submissions: impl IntoIterator<Item = Submission>) -> Result<Batch> {
+        let (submissions, mut batch) = (submissions.into_iter(), Batch::default());
+        batch.jobs.reserve(submissions.size_hint().0.min(bounds::JOBS_PER_CALL));
+        for Submission { work, params, key, options } in submissions {
+            bounds::check_count("jobs submitted at once", batch.jobs.len() + 1, bounds::JOBS_PER_CALL)?;
+            let task = if let Work::Task(name) = &work { Some(self.known(name)?) } else { None };
+            let (spec, terms) = match (task, options) {
+                (Some(task), None) if self.caller == Caller::Trusted => (task.plain_spec.clone(), None),
+                (_, options) => {
+                    let Options { spec, terms, uploads, waits_for_room } =
+                        options.map(|options| *options).unwrap_or_default();
+                    batch.uploads.extend(uploads);
+                    batch.waits_for_room |= waits_for_room;
+                    let spec = self.resolve(Spec { work, ..spec }, &terms, task, key.is_some())?;
+                    let alike = batch.jobs.last().map(|last| &last.spec).filter(|last| ***last == spec);
+                    (alike.cloned().unwrap_or_else(|| Arc::new(spec)), Some(Box::new(terms)))
+                }
+            };
+            self.authorize(Verb::Submit, None, &spec)?;
+            key.as_ref().map_or(Ok(()), |key| bounds::check_name("the key", key))?;
+            let readiness =
+                if terms.as_ref().is_some_and(|terms| terms.is_pending) { Readiness::Draft } else { Readiness::Final };
+            let params = match task {
+                Some(task) => task.accept_params(params?, &spec, readiness)?,
+                None => params.and_then(|json| {
+                    bounds::check_size("the parameters' JSON", json.len(), bounds::PARAMS_BYTES).map(|()| json)
+                })?,
+            };
+            batch.jobs.push(NewJob { spec, key, params, task: task.map(|task| task.declaration.clone()), terms });
+        }
+        Ok(batch)
+    }
+
+    pub(in crate::engine) fn known(&self, task: &str) -> Result<&Known> {
+        self.shared.tasks.get(task).ok_or_else(|| {
+            let hint = match self.shared.tasks.is_empty() {
+                true => "; none is declared".into(),
+                false => suggestion(task, self.tasks().map(|task| &task.name)),
+            };
+            Error::invalid(format!(
+                "there is no task {:?}{hint}",
+                &task[..task.floor_char_boundary(bounds::NAME_BYTES)]
+            ))
+        })
+    }
+
+    /// Checks what is asked for, and fills in what the task and the caller imply.
+    fn resolve(&self, mut spec: Spec, terms: &Terms, task: Option<&Known>, has_key: bool) -> Result<Spec> {
+        let no_policy = Policy::default();
+        let declared = task.map_or(&no_policy, |task| &task.declaration.policy);
+        let has_any_key = has_key || terms.idempotency_key.is_some();
+        self.caller.may_submit(&spec, has_any_key, declared, task.is_some_and(|task| task.declaration.is_public))?;
+        terms.idempotency_key.as_ref().map_or(Ok(()), |key| bounds::check_name("the idempotency key", key))?;
+        if !has_key && (spec.policy.cooldown.is_some() || spec.policy.on_duplicate.is_some()) {
+            return Err(Error::invalid("cooldown and on_duplicate apply only to a job with a key; give one"));
+        }
+        if self.caller != Caller::Trusted {
+            spec.owner = self.caller.owner().cloned();
+        }
+        if let Caller::Anonymous(_) = self.caller {
+            let mut handle = [0; 16];
+            getrandom::fill(&mut handle).map_err(|error| Error::failed(format!("cannot get random bytes: {error}")))?;
+            spec.handle = Some(hex::encode(handle));
+        }
+        let asked_duration = spec.policy.execution_duration;
+        spec.policy = take(&mut spec.policy).or(declared);
+        spec.policy.execution_duration =
+            task.map_or(asked_duration, |task| task.declaration.execution_duration(asked_duration));
+        spec.after.sort_unstable();
+        spec.after.dedup();
+        spec.check()?;
+        if has_key && spec.inputs.is_some() && spec.policy.on_duplicate.unwrap_or_default() != OnDuplicate::Ignore {
+            return Err(Error::invalid(
+                "replace and rerun pass on parameters only, so a job with items cannot use them",
+            ));
+        }
+        if let Some(kind) = &spec.inputs {
+            self.check_items(task, kind, &terms.items)?;
+        }
+        let own_handler = task.and_then(|task| task.runnable.as_ref()?.error_handler.as_ref());
+        let handler = own_handler.or_else(|| self.shared.workshop.as_ref()?.error_handler.as_ref());
+        handler.zip(spec.policy.error_data.as_ref()).map(|(make, data)| make(data)).transpose()?;
+        Ok(spec)
+    }
+
+    fn check_items(&self, task: Option<&Known>, kind: &InputKind, items: &[Bytes]) -> Result<()> {
+        for item in items {
+            bounds::check_size("an item", item.len(), bounds::ITEM_BYTES)?;
+            if let Some(task) = task {
+                task.declaration.accept_item(&self.caller, kind, item)?;
+                task.check_input.map_or(Ok(()), |check| check(kind, item))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds items to a job whose input is [open](Submission::open_input), and gives how many it then has.
+    pub async fn add_items(&self, job: JobId, items: Vec<Bytes>) -> Result<u64> {
+        let spec = self.read_job(job, |_, job| Ok(job.spec().clone())).await?;
+        let task = spec.task().map(|name| self.known(name)).transpose()?;
+        self.check_items(task, spec.inputs.as_ref().unwrap_or(&InputKind::Text), &items)?;
+        self.stage(job, items).await
+    }
+
+    async fn stage(&self, job: JobId, items: Vec<Bytes>) -> Result<u64> {
+        let (items, mut start) = (Arc::new(items), 0);
+        loop {
+            let (items, stage) = (items.clone(), start..start + stage_length(&items[start..]));
+            let (is_last, cost) = (
+                stage.end == items.len(),
+                Cost { bytes: items[stage.clone()].iter().map(Bytes::len).sum(), ..Cost::default() },
+            );
+            start = stage.end;
+            let total =
+                self.control(job, cost, move |ledger, _| ledger.add_items(job, None, &items[stage.clone()])).await?;
+            if is_last {
+                return Ok(total);
+            }
+        }
+    }
+
+    /// Closes an open input as [`Whole`](InputState::Whole) or [`Cut`](InputState::Cut).
+    pub async fn close_input(&self, job: JobId, state: InputState) -> Result<()> {
+        self.control(job, Cost::default(), move |ledger, _| ledger.set_input(job, state)).await
+    }
+
+    /// Opens a cut input again, so that the rest can be added. Do it before resuming or retrying the job.
+    pub async fn reopen_input(&self, job: JobId) -> Result<()> {
+        self.close_input(job, InputState::Open).await
+    }
+}
+
+impl Known {
+    pub(in crate::engine) fn accept_params(&self, params: Bytes, spec: &Spec, readiness: Readiness) -> Result<Bytes> {
+        let params = self.declaration.accept_params(params, spec, readiness)?;
+        let is_input = spec.inputs.is_none() && readiness == Readiness::Final;
+        self.check_input.filter(|_| is_input).map_or(Ok(()), |check| check(&InputKind::Json, &params))?;
+        Ok(params)
+    }
+}
+
+/// How many of the items go in one turn.
+fn stage_length(items: &[Bytes]) -> usize {
+    let mut bytes = 0;
+    let fits = |item: &&Bytes| {
+        let before = bytes;
+        bytes += item.len();
+        before < STAGE_BYTES
+    };
+    items.iter().take(STAGE_ITEMS).take_while(fits).count()
+}

@@ -1,0 +1,111 @@
+//! Wakes those who wait for jobs to change, whichever process changed them.
+
+use super::calls::closed;
+use super::ledger::Gossip;
+use crate::model::changes::{Change, Changes};
+use crate::model::{JobId, Result};
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use std::sync::Arc;
+use tokio::sync::{broadcast, watch};
+
+/// How many commits a stream of changes may fall behind.
+const STREAM_BACKLOG: usize = 4_096;
+
+pub(super) struct Watchers(Mutex<Option<Open>>);
+
+#[derive(Default)]
+struct Open {
+    jobs: FxHashMap<JobId, Signals>,
+    /// `None` in the stream stands for commits that were missed.
+    stream: Option<broadcast::Sender<Option<Arc<Changes>>>>,
+}
+
+#[derive(Default)]
+struct Signals {
+    any: watch::Sender<()>,
+    phase: watch::Sender<()>,
+}
+
+impl Signals {
+    fn send(&self, change: Change) {
+        self.any.send_replace(());
+        if change != Change::Touched {
+            self.phase.send_replace(());
+        }
+    }
+}
+
+impl Watchers {
+    pub fn new() -> Self {
+        Self(Mutex::new(Some(Open::default())))
+    }
+
+    pub fn tell(&self, gossip: Gossip) {
+        let mut open = self.0.lock();
+        let Some(Open { jobs, stream }) = &mut *open else { return };
+        stream.take_if(|stream| stream.receiver_count() == 0);
+        if gossip.has_gap {
+            jobs.values().for_each(|signals| signals.send(Change::Deleted));
+            stream.iter().for_each(|stream| drop(stream.send(None)));
+        }
+        for changes in gossip.changes {
+            for run in changes.runs.iter().filter(|_| !jobs.is_empty()) {
+                run.jobs().filter_map(|job| jobs.get(&job)).for_each(|signals| signals.send(run.change));
+            }
+            if let Some(stream) = stream.as_ref().filter(|_| changes.phase_changes().next().is_some()) {
+                let _ = stream.send(Some(Arc::new(changes)));
+            }
+        }
+    }
+
+    pub fn watch(self: &Arc<Self>, job: JobId) -> JobWatch {
+        let (mut open, unheard) = (self.0.lock(), Signals::default());
+        let signals = open.as_mut().map_or(&unheard, |open| open.jobs.entry(job).or_default());
+        JobWatch { job, any: signals.any.subscribe(), phase: signals.phase.subscribe(), watchers: self.clone() }
+    }
+
+    pub fn stream(&self) -> broadcast::Receiver<Option<Arc<Changes>>> {
+        match &mut *self.0.lock() {
+            Some(open) => open.stream.get_or_insert_with(|| broadcast::Sender::new(STREAM_BACKLOG)).subscribe(),
+            None => broadcast::channel(1).1,
+        }
+    }
+
+    pub fn close(&self) {
+        *self.0.lock() = None;
+    }
+}
+
+/// Tells when a job has changed. Make it before reading the job, so that no change is missed.
+pub struct JobWatch {
+    job: JobId,
+    any: watch::Receiver<()>,
+    phase: watch::Receiver<()>,
+    watchers: Arc<Watchers>,
+}
+
+impl JobWatch {
+    /// Waits until anything about the job may have changed since the last call. Fails once the engine is shut down.
+    pub async fn changed(&mut self) -> Result<()> {
+        self.any.changed().await.map_err(|_| closed())
+    }
+
+    /// Waits until its phase may have changed, or it may have been deleted, since the last call.
+    pub async fn phase_changed(&mut self) -> Result<()> {
+        self.phase.changed().await.map_err(|_| closed())
+    }
+}
+
+impl Drop for JobWatch {
+    fn drop(&mut self) {
+        let mut open = self.watchers.0.lock();
+        // Let go under the lock, so that of two last watchers one sees that it is the last.
+        drop(std::mem::replace(&mut self.any, self.phase.clone()));
+        if let Some(open) = &mut *open
+            && open.jobs.get(&self.job).is_some_and(|signals| signals.any.is_closed())
+        {
+            open.jobs.remove(&self.job);
+        }
+    }
+}
