@@ -234,6 +234,7 @@ impl Builder {
             authorizer: self.authorizer,
             workshop: workshop.map(Arc::new),
             has_news_hint,
+            commit_times: Default::default(),
             commit_loop: Default::default(),
         });
 

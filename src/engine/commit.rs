@@ -139,6 +139,7 @@ impl CommitLoop {
         };
         let committed = self.ledger.commit();
         self.conclude(committed)?;
+        self.shared.commit_times.lock().add(started.elapsed());
         batch.drain(..).for_each(|call| call.action.answer(None));
         if let Some(station) = self.station.as_mut().filter(|_| does_own_work) {
             station.committed(&self.ledger, started);

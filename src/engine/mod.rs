@@ -13,6 +13,7 @@ mod snapshot;
 mod submission;
 mod sweep;
 mod task;
+mod timing;
 mod turn;
 mod watchers;
 
@@ -61,6 +62,7 @@ struct Shared {
     workshop: Option<Arc<node::Workshop>>,
     /// The store has said that another process committed.
     has_news_hint: Arc<AtomicBool>,
+    commit_times: Mutex<timing::CommitTimes>,
     commit_loop: Mutex<Option<JoinHandle<Result<()>>>>,
 }
 
@@ -146,6 +148,12 @@ impl Engine {
     /// The tasks that it knows, by name.
     pub(crate) fn tasks(&self) -> impl Iterator<Item = &Arc<Declaration>> {
         self.shared.tasks.values().map(|known| &known.declaration)
+    }
+
+    /// How long this process's turns took, from asking for the write lock to being on disk.
+    #[cfg(feature = "http")]
+    pub(crate) fn commit_times(&self) -> timing::CommitTimes {
+        self.shared.commit_times.lock().clone()
     }
 
     fn within(shared: &Arc<Shared>) -> Self {
