@@ -5,6 +5,7 @@ use super::calls::{Call, PATIENCE};
 use super::ledger::Ledger;
 use super::node::Station;
 use super::sweep::Sweeper;
+use super::turn::inbox::Inbox;
 use crate::model::node::DEFAULT_LEASE;
 use crate::model::timer::Timer;
 use crate::model::{Error, ErrorCode, Result, Timestamp};
@@ -24,6 +25,7 @@ pub(super) struct CommitLoop {
     shared: Arc<Shared>,
     ledger: Ledger,
     station: Option<Station>,
+    inbox: Option<Inbox>,
     sweeper: Sweeper,
     /// When `ledger.now` was read.
     looked: Instant,
@@ -38,6 +40,7 @@ impl CommitLoop {
         let (station, sweeper) = (Station::new(&shared), Sweeper::new(shared.clone()));
         let now = Instant::now();
         Self {
+            inbox: Inbox::new(&shared, &ledger),
             shared,
             ledger,
             station,
@@ -88,6 +91,7 @@ impl CommitLoop {
         self.has_lost_nodes |= self.is_liveness_due() && self.ledger.lost_nodes(now).next().is_some();
         self.has_lost_nodes
             || self.ledger.head.next_timer.is_some_and(|due| due <= now)
+            || self.inbox.as_ref().is_some_and(|inbox| inbox.wants_turn(&self.ledger))
             || self.station.as_mut().is_some_and(|station| station.wants_turn(&self.ledger, now))
     }
 
@@ -122,7 +126,10 @@ impl CommitLoop {
 
     /// Looks for what other processes have committed.
     fn poll(&mut self) -> Result<()> {
-        let polled = self.begin(Access::Read).and_then(|()| self.ledger.commit());
+        let polled = self.begin(Access::Read).and_then(|()| {
+            self.inbox.as_mut().map_or(Ok(()), |inbox| inbox.look(&mut self.ledger))?;
+            self.ledger.commit()
+        });
         self.conclude(polled)
     }
 
@@ -170,6 +177,9 @@ impl CommitLoop {
                 }
                 _ => {}
             }
+        }
+        if let Some(inbox) = self.inbox.as_mut().filter(|_| does_own_work) {
+            inbox.admit(&mut self.ledger)?;
         }
         let errands = if does_own_work { self.ledger.do_chores()? } else { Vec::new() };
         station.map_or(Ok(()), |station| station.claim(&mut self.ledger))?;

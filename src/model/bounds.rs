@@ -8,6 +8,7 @@ const MIB: usize = 1024 * KIB;
 pub(crate) const ITEM_BYTES: usize = 4 * MIB;
 pub(crate) const PARAMS_BYTES: usize = 4 * MIB;
 pub(crate) const COMMAND_BYTES: usize = 2 * MIB;
+pub(crate) const INBOX_ROW_BYTES: usize = 4 * MIB;
 pub(crate) const CHECKPOINT_BYTES: usize = 4 * MIB;
 pub(crate) const PROTOCOL_LINE_BYTES: usize = 64 * MIB;
 /// Task, job, owner and session names, and keys.

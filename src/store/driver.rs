@@ -13,6 +13,10 @@ pub(crate) trait Database: Send + Sync {
     /// How often to look for other processes' commits.
     fn poll_interval(&self) -> Duration;
 
+    fn has_inbox(&self) -> bool {
+        false
+    }
+
     /// Asks for `wake` to be called soon after other processes commit. It is only a hint, and may never come.
     fn listen(&self, _wake: Box<dyn Fn() + Send + Sync>) {}
 }

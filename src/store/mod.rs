@@ -2,6 +2,7 @@
 
 mod codec;
 pub(crate) mod driver;
+mod inbox;
 mod items;
 mod jobs;
 mod keys;
@@ -24,4 +25,4 @@ mod tests;
 pub(crate) use gate::between_transactions;
 pub use location::Location;
 pub(crate) use location::open;
-pub(crate) use {items::Chunk, search::Search, transaction::Store, turns::News};
+pub(crate) use {inbox::Letter, items::Chunk, search::Search, transaction::Store, turns::News};

@@ -4,6 +4,7 @@ pub(super) mod chores;
 pub(super) mod claim;
 mod control;
 mod dependents;
+pub(super) mod inbox;
 mod nodes;
 pub(super) mod report;
 pub(super) mod submit;

@@ -158,6 +158,10 @@ impl Database for WithFiles {
         self.database.poll_interval()
     }
 
+    fn has_inbox(&self) -> bool {
+        self.database.has_inbox()
+    }
+
     fn listen(&self, wake: Box<dyn Fn() + Send + Sync>) {
         self.database.listen(wake);
     }

@@ -69,6 +69,10 @@ impl Database for Postgres {
         Duration::from_millis(if self.server.is_pooled() { 50 } else { 250 })
     }
 
+    fn has_inbox(&self) -> bool {
+        true
+    }
+
     fn listen(&self, wake: Box<dyn Fn() + Send + Sync>) {
         // A pooler would hand the listening session to its other clients.
         if !self.server.is_pooled() {

@@ -9,7 +9,7 @@ use std::{thread, time::Duration};
 
 const LONGEST_MIGRATION: Duration = Duration::from_secs(3600);
 /// Their rows are replaced at every commit, far faster than autovacuum comes round.
-const HOT_TABLES: [&str; 5] = ["turns", "nodes", "ready", "timers", "receipts"];
+const HOT_TABLES: [&str; 6] = ["turns", "nodes", "ready", "timers", "receipts", "inbox"];
 const COMMITS_PER_VACUUM: u64 = 4096;
 
 /// Reads the catalog as a table, because its caches may not have heard of a migration that has just ended.
