@@ -14,6 +14,6 @@ pub use model::{
     Limits, Load, MaxErrors, Needs, NodeInfo, OnDuplicate, Phase, PhaseChange, Policy, Rate, Result, ResultInfo, Span,
     Submitted, TaskLoad, Timestamp, Totals,
 };
-pub use model::{Link, Pipeline, Step};
+pub use model::{Link, Pipeline, ScheduleInfo, Step, StepJob, SubmittedPipeline};
 pub use runner::{AttemptError, Context, ResultWriter};
 pub use store::Location;

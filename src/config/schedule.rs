@@ -3,7 +3,7 @@
 use super::table::Entry;
 use crate::model::schedule::{Schedule, Timing};
 use crate::model::task::{Declaration, Readiness};
-use crate::model::{Result, Spec, bounds, suggestion};
+use crate::model::{InputKind, Result, Spec, bounds, suggestion};
 use jiff::tz::TimeZone;
 
 pub(super) fn read(entry: &Entry<'_>, tasks: &[Declaration]) -> Result<Schedule> {
@@ -26,6 +26,7 @@ pub(super) fn read(entry: &Entry<'_>, tasks: &[Declaration]) -> Result<Schedule>
     };
     let given: serde_json::Value = params.as_ref().map(Entry::parse).transpose()?.unwrap_or_default();
     let accepted = declared.accept_params(given.to_string().into(), &Spec::default(), Readiness::Final);
+    entry.blame(declared.parse_command(items.as_ref().map(|_| &InputKind::Text)))?;
     Ok(Schedule {
         name: entry.key.clone(),
         timing: cron.blame(Timing::new(&cron.text()?, zone))?,

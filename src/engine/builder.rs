@@ -168,6 +168,7 @@ impl Builder {
     /// Opens the store, creating it if need be, and starts work. It must be called within a tokio runtime.
     pub async fn open(self) -> Result<Engine> {
         let runtime = tokio::runtime::Handle::try_current().map_err(|error| Error::failed(error.to_string()))?;
+        let watches_schedules = self.takes_declared && (self.slots != Some(0) || self.takes_detached);
         let starting = runtime.clone().spawn_blocking(move || self.start(runtime));
         let (engine, first_turn) = starting.await.map_err(|error| Error::failed(error.to_string()))??;
         if let Some((declared, works)) = first_turn {
@@ -179,6 +180,9 @@ impl Builder {
                 ledger.take_over_lost_nodes()
             };
             engine.call(announce).await?;
+        }
+        if watches_schedules {
+            engine.watch_schedules()?;
         }
         Ok(engine)
     }
@@ -231,6 +235,7 @@ impl Builder {
             calls,
             watchers: Arc::new(Watchers::new()),
             tasks,
+            schedules: self.config.schedules.iter().cloned().map(Arc::new).collect(),
             authorizer: self.authorizer,
             workshop: workshop.map(Arc::new),
             has_news_hint,
@@ -294,6 +299,7 @@ fn applicant(offer: Offer, lease: Duration) -> Node {
         heartbeat: never,
         expires: never,
         leases: Default::default(),
+        feeds: Vec::new(),
     }
 }
 

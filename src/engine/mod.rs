@@ -6,6 +6,7 @@ mod api;
 mod builder;
 mod calls;
 mod commit;
+mod feed;
 mod ledger;
 mod liveness;
 mod node;
@@ -58,6 +59,7 @@ struct Shared {
     readers: Readers,
     watchers: Arc<watchers::Watchers>,
     tasks: BTreeMap<Arc<str>, task::Known>,
+    schedules: Vec<Arc<crate::model::schedule::Schedule>>,
     authorizer: Option<api::Authorizer>,
     workshop: Option<Arc<node::Workshop>>,
     /// The store has said that another process committed.

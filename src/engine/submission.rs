@@ -57,7 +57,7 @@ impl Submission {
         Self::new(Work::Detached(command.into()))
     }
 
-    fn with(mut self, set: impl FnOnce(&mut Options)) -> Self {
+    pub(super) fn with(mut self, set: impl FnOnce(&mut Options)) -> Self {
         set(self.options.get_or_insert_default());
         self
     }

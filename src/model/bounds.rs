@@ -20,6 +20,9 @@ pub(crate) const DEPENDENCIES_PER_JOB: usize = 10_000;
 pub(crate) const JOBS_PER_CALL: usize = 100_000;
 pub(crate) const BYTES_PER_CALL: usize = 256 * MIB;
 pub(crate) const TASKS: usize = 1_000;
+/// The most files that a `multiple` parameter takes from one earlier step.
+pub(crate) const FILES_PER_LINK: usize = 10_000;
+pub(crate) const FILES_PER_STEP: usize = 1_000;
 pub(crate) const STEPS: usize = 1_000;
 pub(crate) const PARAMS_PER_TASK: usize = 1_000;
 /// A configuration or pipeline file.

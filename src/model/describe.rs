@@ -113,6 +113,12 @@ pub(crate) fn why_waiting(job: &Job, head: &Head, nodes: &[Node]) -> Option<Stri
         let others = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
         return Some(format!("it depends on job {first}{others}"));
     }
+    if let Some(feeding) = extra.feeding {
+        let copying = || "it is getting what the steps before it made".into();
+        let has_node =
+            feeding.due.is_none() || nodes.iter().any(|node| node.offer.tasks.contains(job.spec().account()));
+        return Some(if has_node { copying() } else { why_not_claimed(job, head, nodes) });
+    }
     if extra.waits_for_key {
         return Some("it follows an unfinished job with the same key".into());
     }

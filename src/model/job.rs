@@ -2,6 +2,7 @@
 
 use super::admission::Place;
 use super::item::{Item, Stage};
+use super::pipeline::feed::Feeding;
 use super::summary::Summary;
 use super::timer::{Chore, Timer};
 use super::{Error, InputState, JobId, Meter, NodeId, Phase, Reason, Request, Result, Span, Spec, Timestamp};
@@ -72,6 +73,8 @@ pub(crate) struct Extra {
     /// The result store may hold files of its attempts that nothing refers to.
     pub has_stray_files: bool,
     pub summary: Summary,
+    /// It is a step of a pipeline, and has yet to get what earlier steps made.
+    pub feeding: Option<Feeding>,
 }
 
 impl Status {
@@ -116,8 +119,18 @@ impl Status {
 
     pub fn is_held_back(&self) -> bool {
         self.extra.as_ref().is_some_and(|extra| {
-            extra.not_before.is_some() || !extra.waits_for.is_empty() || extra.waits_for_key || extra.is_reopening
+            extra.not_before.is_some()
+                || !extra.waits_for.is_empty()
+                || extra.waits_for_key
+                || extra.is_reopening
+                || extra.feeding.is_some()
         })
+    }
+
+    /// When to look for a node to feed it, once the steps before it have completed.
+    pub fn feed_due(&self) -> Option<Timestamp> {
+        let extra = self.extra.as_ref()?;
+        extra.feeding?.due.filter(|_| self.phase.is_under_way() && extra.waits_for.is_empty())
     }
 
     /// A stopped job keeps its active place until its attempts have really ended.
@@ -164,10 +177,15 @@ impl Job {
     }
 
     /// The timers that its status calls for.
-    pub fn timers(&self) -> [Option<Timer>; 3] {
+    pub fn timers(&self) -> [Option<Timer>; 4] {
         let extra = self.status.extra();
-        [(extra.not_before, Chore::Wake), (extra.deadline, Chore::Expire), (self.destruction(), Chore::Destroy)]
-            .map(|(due, chore)| Some(Timer::new(due?, self.id, chore)))
+        [
+            (extra.not_before, Chore::Wake),
+            (extra.deadline, Chore::Expire),
+            (self.destruction(), Chore::Destroy),
+            (self.status.feed_due(), Chore::Feed),
+        ]
+        .map(|(due, chore)| Some(Timer::new(due?, self.id, chore)))
     }
 
     /// How many items its own rate limit lets start.

@@ -46,10 +46,11 @@ pub use id::JobId;
 pub use info::*;
 pub use outcome::{Failure, FailureKind};
 pub use phase::Phase;
-pub use pipeline::{Link, Pipeline, Step};
+pub use pipeline::{Link, Pipeline, Step, StepJob, SubmittedPipeline};
 pub use policy::{MaxErrors, Needs, OnDuplicate, Policy};
 pub use rate::Rate;
 pub use request::{Command, InputKind};
+pub use schedule::ScheduleInfo;
 pub use time::{Span, Timestamp};
 
 pub(crate) use content::{Checkpoint, Content, NamedResult, Part, Product};

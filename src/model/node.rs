@@ -21,6 +21,8 @@ pub(crate) struct Node {
     pub heartbeat: Timestamp,
     pub expires: Timestamp,
     pub leases: Leases,
+    /// The steps of pipelines for which it is copying what earlier steps made.
+    pub feeds: Vec<JobId>,
 }
 
 /// Enough to tell, on the same machine, whether a process still lives.

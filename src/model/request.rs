@@ -36,6 +36,8 @@ pub(crate) struct Spec {
     pub uploads: Vec<NamedResult>,
     /// What the command line wants to recall when the job is resumed. The engine does not read it.
     pub memo: Option<Bytes>,
+    /// What it takes from earlier steps, if it is a step of a pipeline.
+    pub feeds: Option<Box<super::pipeline::feed::Feeds>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -56,10 +56,6 @@ impl Timing {
         Ok(timing)
     }
 
-    pub fn zone(&self) -> &TimeZone {
-        &self.zone
-    }
-
     pub fn zone_name(&self) -> &str {
         self.zone.iana_name().unwrap_or("UTC")
     }
@@ -94,7 +90,42 @@ pub(crate) enum Verdict {
     Skip(String),
 }
 
+/// A schedule as it stood when it was read.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ScheduleInfo {
+    /// Its name.
+    pub name: String,
+    /// The task that it runs.
+    pub task: String,
+    /// Its cron pattern.
+    pub cron: String,
+    /// The time zone in which the pattern is read.
+    pub timezone: String,
+    /// Its next few occurrences.
+    pub next: Vec<Timestamp>,
+    /// The latest job that it started.
+    pub last_job: Option<JobId>,
+    /// Why its latest occurrence started no job.
+    pub skipped: Option<String>,
+}
+
+const OCCURRENCES_SHOWN: usize = 3;
+
 impl Schedule {
+    pub fn describe(&self, state: ScheduleState, now: Timestamp) -> ScheduleInfo {
+        let next = std::iter::successors(self.timing.next_after(now), |last| self.timing.next_after(*last));
+        ScheduleInfo {
+            name: self.name.clone(),
+            task: self.task.to_string(),
+            cron: self.timing.pattern.clone(),
+            timezone: self.timing.zone_name().into(),
+            next: next.take(OCCURRENCES_SHOWN).collect(),
+            last_job: state.last_job,
+            skipped: state.skipped,
+        }
+    }
+
     /// The next occurrence to be dealt with, for a node that has known the schedule since `known_since`.
     pub fn due(&self, state: &ScheduleState, known_since: Timestamp) -> Option<Timestamp> {
         // A new or changed schedule has missed nothing.

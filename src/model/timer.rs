@@ -48,13 +48,28 @@ pub(crate) enum Chore {
     DropUpload,
     /// Give the space of deleted rows back to the file system.
     Shrink,
+    /// Find a node to copy into a step of a pipeline what earlier steps made.
+    Feed,
 }
 
 impl Chore {
     /// A chore's place here is its number in the store.
     pub const ALL: &[Self] = {
         use Chore::*;
-        &[Wake, Requeue, Expire, Destroy, Reopen, TellDependents, Purge, ForgetKeys, TidyFiles, DropUpload, Shrink]
+        &[
+            Wake,
+            Requeue,
+            Expire,
+            Destroy,
+            Reopen,
+            TellDependents,
+            Purge,
+            ForgetKeys,
+            TidyFiles,
+            DropUpload,
+            Shrink,
+            Feed,
+        ]
     };
 }
 

@@ -129,7 +129,17 @@ impl Download {
 impl Engine {
     /// Stores a file for a `file` parameter. `name` is the parameter's, or `parameter/filename`.
     /// `source` is read on a thread where it may block.
-    pub async fn upload(&self, name: &str, mut source: impl Read + Send + 'static) -> Result<Upload> {
+    pub async fn upload(&self, name: &str, source: impl Read + Send + 'static) -> Result<Upload> {
+        self.upload_within(name, source, &mut { bounds::INLINE_BYTES }).await
+    }
+
+    /// A small file is kept in its job's row, if it fits in what is left of `inline_room`.
+    pub(in crate::engine) async fn upload_within(
+        &self,
+        name: &str,
+        mut source: impl Read + Send + 'static,
+        inline_room: &mut usize,
+    ) -> Result<Upload> {
         bounds::check_name("the upload's name", name)?;
         let read_start = move || {
             let mut start = Vec::new();
@@ -141,7 +151,8 @@ impl Engine {
         let (start, rest) = self.unblocked(read_start).await?;
         let upload =
             |content| Upload { file: NamedResult::new(name.into(), content), calls: self.shared.calls.clone() };
-        if start.len() < bounds::INLINE_BYTES {
+        if start.len() < bounds::INLINE_BYTES && start.len() <= *inline_room {
+            *inline_room -= start.len();
             return Ok(upload(Bytes::from(start).into()));
         }
         // The timer comes first, so that no crash can leave a file that nothing will delete.

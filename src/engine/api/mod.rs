@@ -5,7 +5,9 @@ mod control;
 mod files;
 mod items;
 mod jobs;
+mod pipeline;
 mod remove;
+mod schedules;
 mod submit;
 mod wait;
 

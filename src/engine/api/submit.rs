@@ -27,6 +27,13 @@ pub(in crate::engine) struct Batch {
     waits_for_room: bool,
 }
 
+impl Batch {
+    pub fn append(&mut self, other: Self) {
+        self.jobs.extend(other.jobs);
+        self.uploads.extend(other.uploads);
+    }
+}
+
 impl Engine {
     /// Submits a job. Once this returns, the job is on disk.
     pub async fn submit(&self, submission: Submission) -> Result<Submitted> {
@@ -208,7 +215,7 @@ impl Engine {
         Ok(spec)
     }
 
-    fn check_items(&self, task: Option<&Known>, kind: &InputKind, items: &[Bytes]) -> Result<()> {
+    pub(in crate::engine) fn check_items(&self, task: Option<&Known>, kind: &InputKind, items: &[Bytes]) -> Result<()> {
         for item in items {
             bounds::check_size("an item", item.len(), bounds::ITEM_BYTES)?;
             if let Some(task) = task {

@@ -30,7 +30,7 @@ struct Known {
 struct Footprint {
     tally: Tally,
     standing: Option<(u64, bool)>,
-    timers: [Option<Timer>; 3],
+    timers: [Option<Timer>; 4],
 }
 
 impl Footprint {
@@ -146,7 +146,7 @@ impl Ledger {
         }
         let after = Footprint::of(job);
         let (tally, standing, timers) =
-            before.map_or((None, None, [None; 3]), |it| (Some(it.tally), it.standing, it.timers));
+            before.map_or((None, None, [None; 4]), |it| (Some(it.tally), it.standing, it.timers));
         if tally != Some(after.tally) {
             self.head.recount(job.spec().account(), tally, Some(after.tally));
         }

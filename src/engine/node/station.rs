@@ -2,6 +2,7 @@
 
 use super::desk::Assignment;
 use super::{Body, Runnable, Workshop, slot};
+use crate::engine::feed::Feeder;
 use crate::engine::ledger::{Gossip, Ledger};
 use crate::engine::turn::claim::{Claimed, Served};
 use crate::engine::turn::report::Reports;
@@ -27,6 +28,7 @@ pub(in crate::engine) struct Station {
     reports: Reports,
     recorded: FxHashSet<ItemId>,
     served: Served,
+    feeder: Feeder,
     /// Typed-in commands by job, so that a job keeps its warm processes.
     commands: FxHashMap<JobId, Arc<Runnable>>,
     /// This node as of the last commit.
@@ -57,6 +59,7 @@ impl Station {
             reports: Reports::default(),
             recorded: FxHashSet::default(),
             served: Served::default(),
+            feeder: Feeder::new(),
             commands: FxHashMap::default(),
             known_as: None,
             attends: Vec::new(),
@@ -87,6 +90,7 @@ impl Station {
             self.assign(Vec::new());
         }
         self.call_idle_hook(now);
+        self.take_up_feeds(ledger);
         if self.workshop.must_renew.swap(false, Ordering::SeqCst) {
             self.renewed = None;
         }
@@ -172,6 +176,7 @@ impl Station {
         (self.may_have_work, self.must_recheck_jobs, self.rate_opens_at) =
             (is_cut_short, false, ledger.rate_opens_at());
         self.assign(attempts);
+        self.take_up_feeds(ledger);
         self.reports.acknowledge();
         if self.is_leaving && self.workshop.desk.await_idle(Duration::ZERO) {
             self.threads.drain(..).for_each(|thread| drop(thread.join()));
@@ -234,6 +239,10 @@ impl Station {
             self.workshop.judges.dismiss(job);
             self.commands.remove(&job).iter().for_each(|runnable| self.workshop.desk.retire(runnable));
         }
+    }
+
+    fn take_up_feeds(&self, ledger: &Ledger) {
+        ledger.my_node().iter().for_each(|node| self.feeder.take_up(&self.shared, &node.feeds));
     }
 
     fn call_idle_hook(&mut self, now: Instant) {

@@ -75,6 +75,7 @@ impl Ledger {
                 }
             }
             (Chore::Reopen, Some(job)) if job.status.extra().is_reopening => return self.reopen_items(timer),
+            (Chore::Feed, Some(job)) if is_due(job.status.feed_due()) => self.assign_feed(id)?,
             (Chore::TellDependents, _) => return self.tell_dependents(timer),
             (Chore::Purge, _) => return self.purge(timer),
             (Chore::ForgetKeys, _) => return self.forget_keys(timer),

@@ -68,6 +68,7 @@ impl Ledger {
         for item in held {
             self.free(item, &node.name(), is_lost)?;
         }
+        node.feeds.iter().try_for_each(|job| self.set_feed_due(*job, Some(std::time::Duration::ZERO)))?;
         let last_seen = if is_lost { node.heartbeat } else { self.now };
         node.attends.iter().try_for_each(|job| self.stop_attending(*job, id, last_seen))?;
         self.lanes.close_empty(&mut self.store, &mut self.head)

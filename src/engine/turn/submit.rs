@@ -4,6 +4,7 @@ use crate::engine::ledger::Ledger;
 use crate::model::admission::Place;
 use crate::model::dedupe::{KeyState, Verdict, scoped_idempotency_key, scoped_key};
 use crate::model::job::{Job, Status};
+use crate::model::pipeline::feed::Feeding;
 use crate::model::task::Declaration;
 use crate::model::timer::{Timer, timer_of_upload};
 use crate::model::{
@@ -114,6 +115,9 @@ impl Ledger {
         if not_before.is_some() || destroy_at.is_some() || spec.inputs.is_some() {
             let extra = status.extra_mut();
             (extra.not_before, extra.destroy_at) = (not_before, destroy_at);
+        }
+        if spec.feeds.is_some() {
+            status.extra_mut().feeding = Some(Feeding { due: Some(now), read_to: Default::default() });
         }
         let request = Request { spec: spec.clone(), created: now, key: new.key.clone(), params: new.params.clone() };
         Ok(Job { id: self.next_job_id(), request: Arc::new(request), status, is_fresh: true })

@@ -1,9 +1,9 @@
 //! Checks a pipeline as a whole, and puts its steps in an order in which they can run.
 
-use super::{FileSource, Pipeline, Step};
+use super::{Pipeline, Step};
 use crate::model::params::ParamKind;
 use crate::model::task::{Declaration, Readiness};
-use crate::model::{Content, Error, NamedResult, Result, Spec, bounds, suggestion};
+use crate::model::{Caller, Content, Error, InputKind, NamedResult, Result, Spec, bounds, suggestion};
 use std::collections::{BTreeSet, HashMap};
 
 /// A step in its place in the order.
@@ -47,6 +47,11 @@ impl Pipeline {
         let mut places = HashMap::new();
         for (place, (name, step)) in self.steps.iter().enumerate() {
             bounds::check_name("the step's name", name).map_err(|error| step.blame(name, "", error))?;
+            bounds::check_count("files", step.files.len(), bounds::FILES_PER_STEP)
+                .map_err(|why| step.blame(name, "files", why))?;
+            if step.task.is_empty() {
+                return Err(step.blame(name, "", Error::invalid("it needs a task to run, as in task = \"count\"")));
+            }
             if places.insert(name, place).is_some() {
                 return Err(step.blame(name, "", Error::invalid("another step has the same name")));
             }
@@ -83,24 +88,21 @@ fn find_cycle(stuck: &HashMap<usize, Planned<'_>>) -> Option<Error> {
 }
 
 impl Planned<'_> {
-    /// Checks the step against its task, as though every file had arrived.
-    pub fn check(&self, task: &Declaration) -> Result<()> {
-        let blame = |key, error| self.step.blame(self.name, key, error);
+    pub fn blame(&self, key: &str, error: Error) -> Error {
+        self.step.blame(self.name, key, error)
+    }
+
+    /// Checks the step against its task, as though its files and items had arrived.
+    pub fn check(&self, task: &Declaration, items: Option<&InputKind>, caller: &Caller) -> Result<()> {
         let given = self.step.params.as_object().into_iter().flatten();
         if let Some(file) = given.filter_map(|(name, _)| task.param(name)).find(|param| param.kind == ParamKind::File) {
-            return Err(blame("params", file.refuse("is a file, so it goes under files, not params")));
+            return Err(self.blame("params", file.refuse("is a file, so it goes under files, not params")));
         }
-        let mut spec = Spec::default();
-        for (place, (param, source)) in self.step.files.iter().enumerate() {
-            if let FileSource::Link(link) = source
-                && link.result.as_deref().is_some_and(|name| !NamedResult::is_valid_name(name))
-            {
-                return Err(blame("files", Error::invalid(format!("{link} cannot exist under that name"))));
-            }
-            spec.uploads.push(NamedResult::new(format!("{param}/{place}"), Content::default()));
-        }
-        task.accept_params(Default::default(), &spec, Readiness::Draft).map_err(|error| blame("files", error))?;
-        let params = self.step.params.to_string().into();
-        task.accept_params(params, &spec, Readiness::Final).map(drop).map_err(|error| blame("params", error))
+        let uploads = self.step.named_files().map(|(name, _)| NamedResult::new(name, Content::default())).collect();
+        let (spec, params) = (Spec { uploads, ..Spec::default() }, self.step.params.to_string().into());
+        task.accept_params(Default::default(), &spec, Readiness::Draft).map_err(|error| self.blame("files", error))?;
+        task.accept_params(params, &spec, Readiness::Final).map_err(|error| self.blame("params", error))?;
+        let takes_items = items.map_or(Ok(()), |_| task.accept_items_from(caller));
+        takes_items.and_then(|()| task.parse_command(items)).map_err(|error| self.blame("items", error))
     }
 }

@@ -122,6 +122,10 @@ impl Serialize for Pipeline {
 
 impl<'de> Deserialize<'de> for Pipeline {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Written::deserialize(deserializer).map(|written| Self { session: written.session, steps: written.steps.0 })
+        Written::deserialize(deserializer).map(|written| Self {
+            session: written.session,
+            steps: written.steps.0,
+            folder: None,
+        })
     }
 }

@@ -1,12 +1,15 @@
 //! Pipelines: named steps of declared tasks, where one step's products feed another.
 
+pub(crate) mod feed;
 mod graph;
 mod json;
 
-use super::{Error, Policy};
+pub(crate) use graph::Planned;
+
+use super::{Error, JobId, Policy};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use std::{collections::BTreeMap, fmt, path::PathBuf};
+use std::{collections::BTreeMap, path::Path, path::PathBuf};
 
 /// Steps that are checked together, accepted whole or not at all, and join one session.
 ///
@@ -24,6 +27,8 @@ use std::{collections::BTreeMap, fmt, path::PathBuf};
 pub struct Pipeline {
     pub(crate) session: Option<String>,
     pub(crate) steps: Vec<(String, Step)>,
+    /// Where it is submitted from, which is what `last` goes by.
+    pub(crate) folder: Option<PathBuf>,
 }
 
 impl Pipeline {
@@ -43,6 +48,58 @@ impl Pipeline {
         self.session = Some(name.into());
         self
     }
+
+    /// The files that its steps name by path, in the written order.
+    pub(crate) fn local_files(&self) -> impl Iterator<Item = LocalFile<'_>> {
+        self.steps.iter().flat_map(|(step_name, step)| {
+            step.named_files().filter_map(move |(upload_name, source)| match source {
+                FileSource::Path(path) => Some(LocalFile { step_name, step, upload_name, path }),
+                FileSource::Link(_) => None,
+            })
+        })
+    }
+}
+
+pub(crate) struct LocalFile<'a> {
+    pub step_name: &'a str,
+    step: &'a Step,
+    pub upload_name: String,
+    pub path: &'a Path,
+}
+
+impl LocalFile<'_> {
+    pub fn blame(&self, error: Error) -> Error {
+        self.step.blame(self.step_name, "files", error)
+    }
+}
+
+/// The jobs of a pipeline that was accepted.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SubmittedPipeline {
+    /// The session that they joined.
+    pub session: String,
+    /// One for each step, and each after those that it waits for.
+    pub steps: Vec<StepJob>,
+}
+
+impl SubmittedPipeline {
+    /// The job of the step that has this name.
+    pub fn job(&self, step: &str) -> Option<JobId> {
+        self.steps.iter().find(|job| job.name == step).map(|job| job.id)
+    }
+}
+
+/// The job of one step.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct StepJob {
+    /// The step's name.
+    pub name: String,
+    /// Its job.
+    pub id: JobId,
+    /// The jobs that it waits for.
+    pub after: Vec<JobId>,
 }
 
 /// One job of a [`Pipeline`].
@@ -109,6 +166,19 @@ impl Step {
         Error::new(error.code(), format!("{}step {name:?}: {error}", place.unwrap_or_default()))
     }
 
+    /// Each file with the name of its upload, which keeps the file's own name where it can.
+    pub(crate) fn named_files(&self) -> impl Iterator<Item = (String, &FileSource)> {
+        self.files.iter().enumerate().map(|(place, (param, source))| {
+            let path = match source {
+                FileSource::Path(path) => path,
+                FileSource::Link(link) => Path::new(link.result.as_deref().unwrap_or("output")),
+            };
+            let name = path.file_name().map_or("file".into(), |name| name.to_string_lossy());
+            let is_shared = self.files.iter().filter(|(other, _)| other.eq_ignore_ascii_case(param)).nth(1).is_some();
+            (if is_shared { format!("{param}/{place}/{name}") } else { format!("{param}/{name}") }, source)
+        })
+    }
+
     pub(crate) fn item_link(&self) -> Option<&Link> {
         match &self.items {
             Some(ItemSource::Link(link)) => Some(link),
@@ -142,15 +212,6 @@ impl Link {
     /// That step's result of that name.
     pub fn result(step: impl Into<String>, name: impl Into<String>) -> Self {
         Self { from: step.into(), result: Some(name.into()) }
-    }
-}
-
-impl fmt::Display for Link {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.result {
-            Some(result) => write!(f, "the result {result:?} of step {:?}", self.from),
-            None => write!(f, "the output of step {:?}", self.from),
-        }
     }
 }
 

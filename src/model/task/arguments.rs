@@ -13,7 +13,8 @@ impl Declaration {
         self.command.as_deref().filter(|command| !command.warm)
     }
 
-    fn parse_command(&self, inputs: Option<&InputKind>) -> Result<()> {
+    /// Checks that the command can be filled in for a job with such items.
+    pub fn parse_command(&self, inputs: Option<&InputKind>) -> Result<()> {
         let names = Names { inputs, params: Some(self.params.iter().map(|param| &*param.name).collect()) };
         self.command.as_ref().map_or(Ok(()), |command| Template::parse(command, &names).map(drop))
     }
