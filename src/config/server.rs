@@ -9,6 +9,8 @@ pub(crate) struct ServerSettings {
     pub listen: Option<String>,
     /// What links start with. It has no slash at its end.
     pub public_url: Option<String>,
+    /// Further names by which the server is reached.
+    pub allowed_hosts: Vec<String>,
     pub tls: Option<TlsFiles>,
     /// The peers whose word is taken for `owner_header`.
     pub trusted_proxies: Vec<IpAddr>,
@@ -26,9 +28,11 @@ pub(super) fn read(entry: &Entry<'_>) -> Result<ServerSettings> {
     let (certificate, key) = (table.read("tls_cert", Entry::path)?, table.read("tls_key", Entry::path)?);
     let has_half_of_tls = certificate.is_some() != key.is_some();
     let proxies = table.read("trusted_proxy", |list| list.members().iter().map(Entry::parse).collect())?;
+    let hosts = table.read("allowed_hosts", |list| list.members().iter().map(Entry::text).collect())?;
     let settings = ServerSettings {
         listen: table.read("listen", Entry::text)?,
         public_url: table.read("public_url", read_public_url)?,
+        allowed_hosts: hosts.unwrap_or_default(),
         tls: certificate.zip(key).map(|(certificate, key)| TlsFiles { certificate, key }),
         trusted_proxies: proxies.unwrap_or_default(),
         owner_header: table.read("owner_header", read_header_name)?,

@@ -37,6 +37,7 @@ pub(crate) mod task;
 pub(crate) mod template;
 mod time;
 pub(crate) mod timer;
+pub(crate) mod token;
 
 pub use admission::Limits;
 pub use caller::Caller;
@@ -52,6 +53,7 @@ pub use rate::Rate;
 pub use request::{Command, InputKind};
 pub use schedule::ScheduleInfo;
 pub use time::{Span, Timestamp};
+pub use token::TokenInfo;
 
 pub(crate) use content::{Checkpoint, Content, NamedResult, Part, Product};
 pub(crate) use error::{suggestion, unknown_setting};

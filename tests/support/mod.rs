@@ -3,6 +3,8 @@
 #[cfg(feature = "cli")]
 mod binary;
 pub mod postgres;
+#[cfg(all(feature = "cli", feature = "http"))]
+pub mod server;
 
 #[cfg(feature = "cli")]
 pub use binary::{Finished, Process};

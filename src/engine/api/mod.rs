@@ -9,6 +9,7 @@ mod pipeline;
 mod remove;
 mod schedules;
 mod submit;
+mod tokens;
 mod wait;
 
 pub(super) use authorize::Authorizer;

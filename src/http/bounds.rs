@@ -1,0 +1,27 @@
+//! What one server lets its clients use up. `docs/server.md` states these for users.
+
+use std::time::Duration;
+
+pub(super) const CONNECTIONS: usize = 20_000;
+/// From one address, unless that is this machine's or a trusted proxy's.
+pub(super) const CONNECTIONS_PER_PEER: usize = 1_000;
+/// Long polls and event streams. It is below `CONNECTIONS`, so that they leave room for other requests.
+pub(super) const WAITERS: usize = 16_000;
+/// Each holds a thread.
+pub(super) const UPLOADS: usize = 128;
+
+/// A request's line and headers.
+pub(super) const HEAD_BYTES: usize = 64 << 10;
+pub(super) const JSON_BYTES: usize = 64 << 20;
+/// A form, without its files.
+pub(super) const FORM_BYTES: usize = crate::model::bounds::PARAMS_BYTES;
+pub(super) const FORM_FIELDS: usize = 10_000;
+pub(super) const FORM_FILES: usize = 1_000;
+
+/// For a TLS handshake, for a request's head, between requests, and for a body or an answer that does not move.
+pub(super) const PATIENCE: Duration = Duration::from_secs(30);
+/// What a body must average once `PATIENCE` has passed.
+pub(super) const SLOWEST_BYTES_PER_SECOND: u32 = 1_000;
+pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(60);
+/// How long requests that are under way may go on at shutdown.
+pub(super) const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);

@@ -1,0 +1,73 @@
+//! The HTTP face: what its handlers share, and the routes.
+
+mod body;
+mod bounds;
+mod caller;
+mod connection;
+mod descriptors;
+mod download;
+mod form;
+mod multipart;
+mod origin;
+mod places;
+mod problem;
+mod server;
+mod tls;
+mod tokens;
+
+pub use server::Server;
+
+use crate::config::ServerSettings;
+use crate::engine::Engine;
+use crate::model::Error;
+use axum::extract::DefaultBodyLimit;
+use axum::http::{Method, StatusCode};
+use axum::{Router, routing::get};
+use problem::Problem;
+use std::sync::Arc;
+use tokio_util::sync::CancellationToken;
+
+type App = Arc<State>;
+
+struct State {
+    /// Acts for the server itself. A request's own engine comes from [`caller::Acting`].
+    engine: Engine,
+    settings: ServerSettings,
+    /// Cancelled when the server starts to shut down.
+    stopping: CancellationToken,
+    tokens: tokens::Tokens,
+    hosts: origin::Hosts,
+    waiters: places::Places,
+    uploads: places::Places,
+}
+
+impl State {
+    fn new(engine: Engine, settings: ServerSettings) -> Self {
+        Self {
+            stopping: CancellationToken::new(),
+            tokens: tokens::Tokens::new(engine.clone()),
+            hosts: origin::Hosts::new(&settings),
+            waiters: places::Places::new("waiting requests", bounds::WAITERS),
+            uploads: places::Places::new("uploads", bounds::UPLOADS),
+            engine,
+            settings,
+        }
+    }
+}
+
+fn routes() -> Router<App> {
+    Router::new()
+        .route("/healthz", get(async || "ok\n"))
+        .fallback(no_such_path)
+        .method_not_allowed_fallback(no_such_method)
+        // Each reader of a body sets a limit of its own.
+        .layer(DefaultBodyLimit::disable())
+}
+
+async fn no_such_path() -> Problem {
+    Error::not_found("there is nothing at this address; /api/v1/openapi.json describes the API").into()
+}
+
+async fn no_such_method(method: Method) -> Problem {
+    Problem::invalid(StatusCode::METHOD_NOT_ALLOWED, format!("this address does not take {method}"))
+}

@@ -1,0 +1,51 @@
+//! Bounds the requests that hold on to the server for long: those that wait, and those that upload.
+
+use super::State;
+use super::problem::{Answer, Problem};
+use crate::model::{Caller, Error, ErrorCode};
+use axum::http::StatusCode;
+use std::sync::Arc;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::{Instant, timeout_at};
+use tokio_util::sync::CancellationToken;
+
+/// A quarter of the places is kept for callers who have a token.
+pub(super) struct Places {
+    what: &'static str,
+    open: Arc<Semaphore>,
+    reserved: Arc<Semaphore>,
+}
+
+impl Places {
+    pub fn new(what: &'static str, count: usize) -> Self {
+        Self { what, open: Semaphore::new(count - count / 4).into(), reserved: Semaphore::new(count / 4).into() }
+    }
+
+    pub fn take(&self, caller: &Caller) -> Answer<OwnedSemaphorePermit> {
+        let reserved = caller.owner().and_then(|_| self.reserved.clone().try_acquire_owned().ok());
+        reserved.or_else(|| self.open.clone().try_acquire_owned().ok()).ok_or_else(|| {
+            let error =
+                Error::new(ErrorCode::Full, format!("the server has no room for more {}; try again", self.what));
+            Problem::from(error).with_status(StatusCode::SERVICE_UNAVAILABLE)
+        })
+    }
+}
+
+/// A request's right to wait.
+pub(super) struct Waiter {
+    stopping: CancellationToken,
+    _place: OwnedSemaphorePermit,
+}
+
+impl State {
+    pub fn waiter(&self, caller: &Caller) -> Answer<Waiter> {
+        Ok(Waiter { _place: self.waiters.take(caller)?, stopping: self.stopping.clone() })
+    }
+}
+
+impl Waiter {
+    /// Waits for `event`. It gives `None` at the deadline, or as soon as the server starts to shut down.
+    pub async fn until<T>(&self, deadline: Instant, event: impl Future<Output = T>) -> Option<T> {
+        self.stopping.run_until_cancelled(timeout_at(deadline, event)).await?.ok()
+    }
+}
