@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 /// Limits on load, counted in jobs over all nodes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[serde(default)]
 pub struct Limits {
     /// How many jobs may be worked on at once.

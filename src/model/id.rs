@@ -5,6 +5,7 @@ use std::fmt;
 
 /// A job's number. A store never gives one out twice.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 pub struct JobId(pub u64);
 
 impl JobId {

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 
 /// A job as it stood when it was read.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct JobInfo {
     /// Its number.
@@ -72,6 +73,7 @@ pub struct JobInfo {
 
 /// Whether all of a job's items have arrived.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum InputState {
     /// More may come.
@@ -84,6 +86,7 @@ pub enum InputState {
 
 /// A job's items, by state.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct ItemCounts {
     /// All that have arrived.
@@ -100,6 +103,7 @@ pub struct ItemCounts {
 
 /// Statistics of item times, in seconds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct ItemTimes {
     /// The shortest.
@@ -116,6 +120,7 @@ pub struct ItemTimes {
 
 /// Items that failed in the same way.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct FailureGroup {
     /// The first one's message.
@@ -130,6 +135,7 @@ pub struct FailureGroup {
 
 /// Where an item stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum ItemState {
     /// Yet to run, or to run again.
@@ -156,6 +162,7 @@ impl ItemState {
 
 /// An item as it stood when it was read.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct ItemInfo {
     /// Its number, from 1.
@@ -186,6 +193,7 @@ pub struct ItemInfo {
 
 /// The size of a stream, with its text when that is short. [`Engine::read`](crate::Engine::read) gives any stream.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Excerpt {
     /// Its length in bytes.
@@ -196,6 +204,7 @@ pub struct Excerpt {
 
 /// One failed attempt.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct AttemptInfo {
     /// Its number, from 1.
@@ -210,6 +219,7 @@ pub struct AttemptInfo {
 
 /// A named file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct ResultInfo {
     /// Its name: a relative path.
@@ -222,6 +232,7 @@ pub struct ResultInfo {
 
 /// How busy the store is.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Load {
     /// The figures for the whole store.
@@ -233,6 +244,7 @@ pub struct Load {
 
 /// The load of one task, or of all.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct TaskLoad {
     /// Jobs being worked on.
@@ -256,6 +268,7 @@ pub struct TaskLoad {
 
 /// Counts that only rise.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Totals {
     /// Jobs that started.
@@ -276,6 +289,7 @@ pub struct Totals {
 
 /// A node as of its last heartbeat.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct NodeInfo {
     /// Its number.
@@ -302,6 +316,7 @@ pub struct NodeInfo {
 
 /// The answer to a submission.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Submitted {
     /// The new job, or the one that stands for this submission.
@@ -312,6 +327,7 @@ pub struct Submitted {
 
 /// A job's entry into a phase.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct PhaseChange {
     /// The job.

@@ -29,6 +29,8 @@ mod rate;
 mod request;
 pub(crate) mod room;
 pub(crate) mod schedule;
+#[cfg(feature = "http")]
+mod schema;
 pub(crate) mod settle;
 mod size;
 pub(crate) mod spelling;

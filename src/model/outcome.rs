@@ -32,6 +32,7 @@ pub(crate) enum Ending {
 
 /// The three ways in which an attempt fails.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum FailureKind {
     /// A command ended badly, or a handler or warm process reported an error.
@@ -44,6 +45,7 @@ pub enum FailureKind {
 
 /// What went wrong in one attempt.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Failure {
     /// The way in which it failed.

@@ -7,6 +7,7 @@ use std::{collections::HashMap, fmt};
 
 /// One declared parameter.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 pub(crate) struct Param {
     pub name: String,
     #[serde(rename = "type")]
@@ -15,7 +16,9 @@ pub(crate) struct Param {
     pub default: Option<Value>,
     pub optional: bool,
     pub multiple: bool,
+    #[cfg_attr(feature = "http", schema(value_type = Option<f64>))]
     pub min: Option<Number>,
+    #[cfg_attr(feature = "http", schema(value_type = Option<f64>))]
     pub max: Option<Number>,
     /// Empty if any value will do.
     pub choices: Vec<Value>,
@@ -23,6 +26,7 @@ pub(crate) struct Param {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum ParamKind {
     #[default]

@@ -10,6 +10,7 @@ pub type Needs = BTreeMap<String, u32>;
 
 /// How a job's items are run, retried and kept. A setting left as `None` takes the task's value, then the default.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Policy {
     /// How long one attempt may run. Default: no limit.
@@ -45,6 +46,7 @@ pub struct Policy {
     /// How many slots an item takes. Default: 1.
     pub weight: Option<u32>,
     /// The devices that an item needs. Default: none.
+    #[cfg_attr(feature = "http", schema(value_type = Option<BTreeMap<String, u32>>))]
     pub needs: Option<Needs>,
     /// Whether a warm process is kept after it reports a plain error. Default: false.
     pub keep_process: Option<bool>,
@@ -170,6 +172,7 @@ spelled_for_people!(MaxErrors, String, MaxErrors::to_string, |text| text.parse()
 
 /// What becomes of a submission whose key is taken.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum OnDuplicate {
     /// It is dropped: the first parameters win.

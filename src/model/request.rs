@@ -142,6 +142,7 @@ impl Command {
 
 /// How the bytes of a job's items are to be read.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum InputKind {
     /// Any bytes, such as a line or a path.

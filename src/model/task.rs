@@ -45,6 +45,7 @@ pub(crate) struct Declaration {
 
 /// Who may send items over HTTP.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum ItemsAccess {
     None,

@@ -6,6 +6,7 @@ use sha2::{Digest, Sha256};
 
 /// A token as it is listed. The token itself is not kept.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct TokenInfo {
     /// The start of its hash, which tells apart tokens of one name.

@@ -28,6 +28,7 @@ pub struct Edit {
 
 /// Which jobs [`Engine::terminate`] stops.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Termination {
     /// The unfinished jobs of a session.
