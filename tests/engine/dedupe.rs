@@ -1,0 +1,135 @@
+//! Keys and cooldowns.
+
+use crate::rig::*;
+use futures_util::future::join_all;
+
+fn keyed(task: &str, n: u64) -> Submission {
+    job(task, n).key("k")
+}
+
+async fn answer(engine: &Engine, submission: Submission) -> (JobId, bool) {
+    let submitted = engine.submit(submission).await.unwrap();
+    (submitted.id, submitted.duplicate)
+}
+
+#[tokio::test]
+async fn unknown_key_is_queued_and_keys_are_scoped_to_task_and_owner() {
+    let rig = Rig::new();
+    let engine = rig.open(0).await;
+    for submission in
+        [keyed("echo", 1), keyed("gated", 1), keyed("echo", 1).owner("survey"), job("echo", 1).key("other")]
+    {
+        assert!(!answer(&engine, submission).await.1);
+    }
+}
+
+#[tokio::test]
+async fn first_parameters_win_while_the_job_is_unfinished() {
+    let rig = Rig::new();
+    let client = rig.open(0).await;
+    let id = client.put(keyed("gated", 1)).await;
+    assert_eq!(answer(&client, keyed("gated", 2)).await, (id, true));
+    let engine = rig.open(1).await;
+    rig.until_started(1).await;
+    assert_eq!(answer(&engine, keyed("gated", 3)).await, (id, true));
+    rig.let_through(1);
+    assert_eq!(engine.value::<u64>(id).await.unwrap(), 1);
+    assert!(!answer(&engine, keyed("gated", 4)).await.1, "with no cooldown the key is free at once");
+}
+
+#[tokio::test]
+async fn cooldown_outlives_the_process_and_the_job() {
+    let rig = Rig::new();
+    let engine = rig.open(1).await;
+    let id = engine.outcome(keyed("echo", 1).cooldown(HOUR)).await.id;
+    engine.remove(id).await.unwrap();
+    engine.shutdown(NOW).await.unwrap();
+    assert_eq!(answer(&rig.open(1).await, keyed("echo", 2)).await, (id, true));
+}
+
+#[tokio::test]
+async fn cooldown_runs_from_the_end_and_duplicates_do_not_extend_it() {
+    let rig = Rig::new();
+    let (engine, cooldown) = (rig.open(1).await, Duration::from_millis(150));
+    let first = engine.outcome(keyed("echo", 1).cooldown(cooldown)).await;
+    until(async || !answer(&engine, keyed("echo", 2).cooldown(HOUR)).await.1).await;
+    let second = engine.jobs(JobFilter::default()).await.unwrap().remove(0);
+    assert!(second.created.since(first.ended.unwrap()) >= cooldown);
+}
+
+#[tokio::test]
+async fn failure_frees_the_key_and_retry_is_refused_while_another_holds_it() {
+    let rig = Rig::new();
+    let engine = rig.open(1).await;
+    let failed = engine.outcome(keyed("fail", 1).cooldown(HOUR)).await.id;
+    let (holder, duplicate) = answer(&engine, keyed("fail", 2).delay(HOUR)).await;
+    assert!(!duplicate && engine.retry(failed).await.unwrap_err().to_string().contains(&format!("job {holder} holds")));
+    engine.abort(holder).await.unwrap();
+    engine.retry(failed).await.unwrap();
+}
+
+#[tokio::test]
+async fn replace_updates_a_job_that_has_not_started_and_takes_no_place() {
+    let rig = Rig::new();
+    let client = rig.builder(0).limits(Limits { max_active: Some(1), max_queued: Some(0) }).open().await.unwrap();
+    let replace = |n| keyed("gated", n).on_duplicate(OnDuplicate::Replace);
+    let id = client.put(replace(1)).await;
+    for n in 2..=5 {
+        assert_eq!(answer(&client, replace(n)).await, (id, true));
+    }
+    let engine = rig.open(1).await;
+    rig.until_started(1).await;
+    assert_eq!(answer(&client, replace(6)).await, (id, true));
+    rig.let_through(1);
+    assert_eq!((engine.value::<u64>(id).await.unwrap(), engine.job(id).await.unwrap().params), (5, 5.into()));
+}
+
+#[tokio::test]
+async fn hundred_reruns_during_a_run_give_one_follow_up_with_the_last_input_after_the_cooldown() {
+    let rig = Rig::new();
+    let (engine, cooldown) = (rig.open(2).await, Duration::from_millis(100));
+    let rerun = |n| keyed("gated", n).cooldown(cooldown).on_duplicate(OnDuplicate::Rerun);
+    let first = engine.put(rerun(0)).await;
+    rig.until_started(1).await;
+    let follow_up = engine.put(rerun(1)).await;
+    for n in 2..=100 {
+        assert_eq!(answer(&engine, rerun(n)).await, (follow_up, true));
+    }
+    rig.let_through(3);
+    let (first, second) = (engine.end(first).await, engine.end(follow_up).await);
+    assert!(second.started.unwrap().since(first.ended.unwrap()) >= cooldown);
+    let third = engine.outcome(rerun(101)).await;
+    assert!(third.started.unwrap().since(second.ended.unwrap()) >= cooldown);
+    assert_eq!(rig.started.all(), [0, 100, 101]);
+}
+
+#[tokio::test]
+async fn follow_up_runs_when_the_job_ahead_of_it_is_deleted() {
+    let rig = Rig::new();
+    let engine = rig.open(1).await;
+    let first = engine.put(keyed("echo", 1).delay(HOUR)).await;
+    let follow_up = engine.put(keyed("echo", 2).on_duplicate(OnDuplicate::Rerun)).await;
+    engine.remove(first).await.unwrap();
+    assert_eq!(engine.value::<u64>(follow_up).await.unwrap(), 2);
+}
+
+#[tokio::test]
+async fn overlapping_batches_in_opposite_orders_give_one_job_for_each_key() {
+    let rig = Rig::new();
+    let engines = join_all((0..4).map(|_| rig.open(0))).await;
+    let batches = (0..32).map(async |client| {
+        let keys: Vec<u64> = if client % 2 == 0 { (0..50).collect() } else { (0..50).rev().collect() };
+        let answers = engines[client % 4].submit_all(keys.iter().map(|n| job("echo", *n).key(n.to_string()))).await;
+        keys.into_iter().zip(answers.unwrap()).map(|(key, answer)| (key, answer.id)).collect::<Vec<_>>()
+    });
+    let pairs: std::collections::BTreeSet<_> = join_all(batches).await.into_iter().flatten().collect();
+    assert_eq!((pairs.len(), engines[0].places().await), (50, (0, 50)));
+}
+
+#[tokio::test]
+async fn idempotency_key_gives_the_same_job_even_after_it_failed() {
+    let rig = Rig::new();
+    let engine = rig.open(1).await;
+    let id = engine.outcome(job("fail", 1).idempotency_key("order-7")).await.id;
+    assert_eq!(answer(&engine, job("fail", 1).idempotency_key("order-7")).await, (id, true));
+}
