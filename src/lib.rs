@@ -1,4 +1,12 @@
-//! Towpath runs jobs that must finish.
+//! Towpath runs jobs that must finish, on SQLite with no set-up or on PostgreSQL across machines.
+//!
+//! Open an [`Engine`], give it [`Task`]s, and send it [`Submission`]s. A handler's [`Context`] offers checkpoints,
+//! progress, named results and cancellation. Whatever the engine has acknowledged is on disk, and each item's outcome is
+//! recorded exactly once, whichever processes die on the way.
+//!
+//! ```no_run
+#![doc = include_str!("../examples/quickstart.rs")]
+//! ```
 
 mod config;
 mod engine;
@@ -21,3 +29,8 @@ pub use model::{
 pub use model::{Link, Pipeline, ScheduleInfo, Step, StepJob, SubmittedPipeline};
 pub use runner::{AttemptError, Context, ResultWriter};
 pub use store::Location;
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/library.md")]
+struct Manual;

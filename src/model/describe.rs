@@ -2,11 +2,12 @@
 
 use super::head::Head;
 use super::item::{Item, Stage};
-use super::job::Job;
+use super::job::{Job, Status};
 use super::node::Node;
 use super::order::Lane;
 use super::summary::Summary;
 use super::{Content, Excerpt, InputState, ItemCounts, ItemInfo, ItemState, JobInfo, NamedResult, Phase, ResultInfo};
+use super::{JobId, Request, Timestamp};
 use bstr::ByteSlice;
 
 pub(crate) fn job(job: &Job) -> JobInfo {
@@ -58,6 +59,13 @@ pub(crate) fn job(job: &Job) -> JobInfo {
         item_times: only_time.or_else(|| extra.summary.times()),
         failures: extra.summary.failures(),
     }
+}
+
+/// All that is left to say of a job that completed and was deleted.
+pub(crate) fn deleted_job(id: JobId, now: Timestamp) -> JobInfo {
+    let request = Request { spec: Default::default(), created: now, key: None, params: Default::default() };
+    let status = Status::new(Phase::Archived, 0, InputState::Whole);
+    JobInfo { task: None, ..job(&Job { id, request: request.into(), status, is_fresh: false }) }
 }
 
 /// The state of an item, whether or not it has a record.
@@ -157,6 +165,9 @@ fn why_not_claimed(job: &Job, head: &Head, nodes: &[Node]) -> String {
     }
     match head.accounts.get(task).and_then(|account| account.rate) {
         Some(rate) => format!("it waits for a free slot, or for its task's rate limit of {rate}"),
+        None if job.spec().command().is_some() && !job.spec().is_foreground() && lane.needs.is_empty() => {
+            "it waits for a free slot, on a node that has its folder".into()
+        }
         None if lane.needs.is_empty() => "it waits for a free slot".into(),
         None => "it waits for a free slot and devices".into(),
     }

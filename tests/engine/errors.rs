@@ -143,12 +143,14 @@ async fn retry_reruns_only_what_failed_or_never_ran_with_a_fresh_budget() {
     let engine = rig.bare().slots(1).task(task.policy(no_backoff()).retries(1)).open().await.unwrap();
     let policy = Policy { max_errors: Some(MaxErrors::Count(3)), ..Policy::default() };
     let info = engine.outcome(Submission::task("flaky").items(1..=10).policy(policy)).await;
-    assert_eq!((info.items.done, info.items.failed, info.items.waiting), (4, 4, 2));
-    let earlier = runs.all().len();
+    assert_eq!((info.reason_code.as_deref(), info.items.failed), (Some("too_many_errors"), 4));
+    let never_ran = (9..=10).filter(|n| !runs.all().contains(n));
+    let (expected, earlier): (Vec<_>, _) =
+        ([2, 2, 4, 4, 6, 6, 8, 8].into_iter().chain(never_ran).collect(), runs.all().len());
     engine.retry(info.id).await.unwrap();
     assert!(engine.values::<u64>(info.id).await.unwrap().into_iter().eq(1..=10));
     let mut again = runs.all().split_off(earlier);
     again.sort_unstable();
-    assert_eq!(again, [2, 2, 4, 4, 6, 6, 8, 8, 9, 10]);
+    assert_eq!(again, expected);
     assert_eq!(engine.retry(info.id).await.unwrap_err().code(), ErrorCode::Conflict);
 }

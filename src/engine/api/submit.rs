@@ -41,12 +41,13 @@ impl Engine {
     }
 
     /// Like [`Engine::submit`], and also gives the job as it stood when it was accepted.
+    /// A deleted job whose cooldown still stands is given as ARCHIVED, with nothing but its id.
     pub async fn submit_and_show(&self, submission: Submission) -> Result<(Submitted, JobInfo)> {
         let show = |ledger: &mut Ledger, submitted: Submitted| {
-            let gone = || {
-                Error::conflict(format!("job {} has this key and is cooling down, but has been deleted", submitted.id))
-            };
-            Ok((submitted, describe::job(ledger.find(submitted.id)?.ok_or_else(gone)?)))
+            let now = ledger.now;
+            let info =
+                ledger.find(submitted.id)?.map_or_else(|| describe::deleted_job(submitted.id, now), describe::job);
+            Ok((submitted, info))
         };
         self.submit_one(submission, show).await
     }

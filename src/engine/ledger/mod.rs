@@ -162,9 +162,10 @@ impl Ledger {
     }
 
     fn flush(&mut self) -> Result<()> {
+        // Keys go first, since letting go of one can change the job that follows.
+        self.flush_keys()?;
         self.flush_jobs()?;
         self.flush_items()?;
-        self.flush_keys()?;
         self.lanes.flush(&mut self.store)?;
         for chore in take(&mut self.chores) {
             self.set_timer(chore);

@@ -34,7 +34,11 @@ impl Ledger {
     pub fn lost_nodes(&self, now: Timestamp) -> impl Iterator<Item = NodeId> {
         let is_lost = move |node: &&Node| {
             Some(node.id) != self.me
-                && node.is_lost(liveness::of(&node.process), node.is_irreplaceable(self.nodes.iter()), now)
+                && node.is_lost(
+                    liveness::of(&node.process, self.now.since(node.heartbeat)),
+                    node.is_irreplaceable(self.nodes.iter()),
+                    now,
+                )
         };
         self.nodes.iter().filter(is_lost).map(|node| node.id)
     }
