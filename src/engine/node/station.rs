@@ -118,7 +118,7 @@ impl Station {
 
     /// The first step of a turn.
     pub fn report(&mut self, ledger: &mut Ledger) -> Result<()> {
-        if self.known_as.is_some() && ledger.my_node().is_none() {
+        if self.known_as.is_some_and(|id| ledger.node(id).is_none()) {
             self.workshop.desk.stop(|_| true);
             if !self.is_leaving {
                 ledger.rejoin(&self.attends)?;
