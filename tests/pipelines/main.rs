@@ -4,3 +4,10 @@
 pub mod support;
 
 mod config;
+mod dependencies;
+mod devices;
+mod fixture;
+mod rates;
+mod retention;
+mod schedules;
+mod steps;
