@@ -162,6 +162,9 @@ impl Head {
         }
         for task in tasks {
             let account = self.account_mut(&task.name);
+            if account.rate != task.rate {
+                account.meter = Meter::default();
+            }
             (account.limits, account.rate) = (task.limits, task.rate);
         }
         bounds::check_count("tasks", self.accounts.keys().filter(|name| !name.is_empty()).count(), bounds::TASKS)

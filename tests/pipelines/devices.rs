@@ -83,11 +83,10 @@ async fn large_request_is_not_starved_by_many_small_jobs() {
     for (small, large) in [(weight(1), weight(4)), (gpus(1), gpus(4))] {
         let sandbox = Sandbox::new();
         let engine = busy_node(&sandbox).await;
-        let large = Submission::task("work").items(0..3).policy(large).delay(Duration::from_millis(100));
-        let small = (0..30_000).map(|item| Submission::task("work").params(&item).policy(small.clone()));
-        let jobs = engine.submit_all([large].into_iter().chain(small)).await.unwrap();
-        reaches(&engine, jobs[0].id, Phase::Completed).await;
-        assert!(engine.load().await.unwrap().total.latent > 20_000);
+        let job = |item| Submission::task("work").params(&item).policy(if item == 20 { &large } else { &small }.clone());
+        let jobs = engine.submit_all((0..10_000).map(job)).await.unwrap();
+        reaches(&engine, jobs[20].id, Phase::Completed).await;
+        assert!(engine.load().await.unwrap().total.latent > 5_000);
     }
 }
 

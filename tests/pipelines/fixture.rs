@@ -29,7 +29,7 @@ pub async fn until(engine: &Engine, job: JobId, holds: impl Fn(Option<&JobInfo>)
             return info;
         }
         let changed = tokio::time::timeout(PATIENCE, watch.changed()).await;
-        changed.unwrap_or_else(|_| panic!("gave up waiting on {info:#?}")).unwrap();
+        changed.unwrap_or_else(|_| panic!("gave up waiting on {info:?}")).unwrap();
     }
 }
 

@@ -29,7 +29,8 @@ async fn keep_counts_from_the_end_and_takes_only_its_own_tasks_jobs() {
 #[tokio::test]
 async fn archived_job_stays_listed_without_its_output() {
     let sandbox = Sandbox::new();
-    let engine = node(&sandbox).config(config(&sandbox, "[tasks.noop]\nkeep = 0\narchive = true")).open().await.unwrap();
+    let engine =
+        node(&sandbox).config(config(&sandbox, "[tasks.noop]\nkeep = 0\narchive = true")).open().await.unwrap();
     let job = submit(&engine, Submission::task("noop").items(0..5)).await;
     assert_eq!(reaches(&engine, job, Phase::Archived).await.items.done, 5);
     assert_eq!(engine.read(job, 1, Source::Output).await.err().unwrap().code(), ErrorCode::NotFound);

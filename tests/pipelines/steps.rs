@@ -136,8 +136,9 @@ async fn step_keeps_its_copy_when_the_earlier_job_is_deleted() {
 async fn step_waits_for_a_node_that_has_its_task() {
     let sandbox = Sandbox::new();
     let engine = with_tasks(&sandbox).task(Task::elsewhere("shout")).open().await.unwrap();
-    let pipeline =
-        Pipeline::new().step("first", print(r"a\nb")).step("last", Step::new("shout").items_from(Link::output("first")));
+    let pipeline = Pipeline::new()
+        .step("first", print(r"a\nb"))
+        .step("last", Step::new("shout").items_from(Link::output("first")));
     let steps = engine.submit_pipeline(&pipeline).await.unwrap().steps;
     reaches(&engine, steps[0].id, Phase::Completed).await;
     assert!(engine.job(steps[1].id).await.unwrap().waiting.unwrap().contains("no live node knows task shout"));
@@ -180,7 +181,11 @@ async fn pipeline_with_any_mistake_is_refused_whole_with_its_line() {
         ("task = 'cat'\nfiles.fiel.from = 'first'", 5, r#"did you mean "file"?"#),
         ("task = 'cat'\nfiles.file = 'none.txt'", 5, "none.txt"),
         ("task = 'noop'\nafter = 'second'", 3, "second needs second"),
-        ("task = 'noop'\nafter = ['first', 'c']\n[steps.c]\ntask = 'cat'\nfiles.file.from = 'second'", 3, "needs c needs"),
+        (
+            "task = 'noop'\nafter = ['first', 'c']\n[steps.c]\ntask = 'cat'\nfiles.file.from = 'second'",
+            3,
+            "needs c needs",
+        ),
     ] {
         sandbox.write("pipeline.toml", format!("[steps.first]\ntask = 'noop'\n[steps.second]\n{rest}"));
         let submitted = async { engine.submit_pipeline(&Pipeline::read(sandbox.path("pipeline.toml"))?).await };

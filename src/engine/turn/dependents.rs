@@ -45,6 +45,14 @@ impl Ledger {
         Ok(())
     }
 
+    /// Has a job that cannot be revived name a dependency that is still at fault.
+    fn blame_other_dependency(&mut self, id: JobId) -> Result<()> {
+        let waits_for = self.job(id)?.status.extra().waits_for.clone();
+        let has_failed = |job: &Job| job.status.phase.is_finished() && !job.status.has_succeeded();
+        let failed = waits_for.into_iter().find(|other| self.peek(*other).is_none_or(has_failed));
+        failed.map_or(Ok(()), |other| self.change(id, |job| job.status.reason = Some(Reason::DependencyFailed(other))))
+    }
+
     /// Lets some of a job's dependents go ahead, end or start again, as it now stands. Gives how many it told.
     pub(super) fn tell_dependents(&mut self, timer: Timer) -> Result<usize> {
         let first = timer.job;
@@ -70,7 +78,7 @@ impl Ledger {
                         return Ok(dependents.len());
                     }
                     // Another of its dependencies has failed too, or another job has its key.
-                    Err(error) if error.code() == ErrorCode::Conflict => {}
+                    Err(error) if error.code() == ErrorCode::Conflict => self.blame_other_dependency(id)?,
                     other => other?,
                 }
             }
