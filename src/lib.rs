@@ -15,6 +15,8 @@ mod http;
 mod model;
 mod runner;
 mod store;
+#[cfg(any(feature = "cli", feature = "http"))]
+mod words;
 
 pub use config::Config;
 pub use engine::*;

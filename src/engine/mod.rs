@@ -23,6 +23,8 @@ pub use builder::Builder;
 pub use node::{ErrorHandler, Next, Ran};
 pub use submission::Submission;
 pub use task::Task;
+#[cfg(feature = "http")]
+pub(crate) use timing::CommitTimes;
 pub use watchers::JobWatch;
 
 use crate::model::task::Declaration;
@@ -154,7 +156,7 @@ impl Engine {
 
     /// How long this process's turns took, from asking for the write lock to being on disk.
     #[cfg(feature = "http")]
-    pub(crate) fn commit_times(&self) -> timing::CommitTimes {
+    pub(crate) fn commit_times(&self) -> CommitTimes {
         self.shared.commit_times.lock().clone()
     }
 

@@ -3,7 +3,7 @@
 use super::body::Paced;
 use super::bounds::{HEAD_BYTES, PATIENCE};
 use super::problem::Problem;
-use super::{App, origin};
+use super::{App, log, origin};
 use axum::Router;
 use axum::http::header::{CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
 use axum::http::{HeaderValue, Request};
@@ -57,10 +57,12 @@ async fn converse(app: &App, router: Router, stream: impl AsyncRead + AsyncWrite
         if peer.is_trusted_proxy {
             request.extensions_mut().insert(peer);
         }
+        let entry = log::Entry::begin(&request);
         match origin::check(app, &request) {
             Ok(()) => Either::Left(router.clone().call(request.map(Paced::new))),
             Err(refusal) => Either::Right(ready(Ok(Problem::from(refusal).into_response()))),
         }
+        .inspect_ok(|response| entry.into_iter().for_each(|entry| entry.end(response.status())))
         .map_ok(with_safe_defaults)
     });
     let mut settings = http1::Builder::new();

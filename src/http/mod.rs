@@ -4,9 +4,12 @@ mod body;
 mod bounds;
 mod caller;
 mod connection;
+mod dashboard;
 mod descriptors;
 mod download;
 mod form;
+mod log;
+mod metrics;
 mod multipart;
 mod origin;
 mod places;
@@ -36,6 +39,7 @@ struct State {
     /// Cancelled when the server starts to shut down.
     stopping: CancellationToken,
     tokens: tokens::Tokens,
+    history: Arc<dashboard::History>,
     hosts: origin::Hosts,
     waiters: places::Places,
     uploads: places::Places,
@@ -46,6 +50,7 @@ impl State {
         Self {
             stopping: CancellationToken::new(),
             tokens: tokens::Tokens::new(engine.clone()),
+            history: dashboard::History::start(engine.clone()),
             hosts: origin::Hosts::new(&settings),
             waiters: places::Places::new("waiting requests", bounds::WAITERS),
             uploads: places::Places::new("uploads", bounds::UPLOADS),
@@ -55,9 +60,11 @@ impl State {
     }
 }
 
-fn routes() -> Router<App> {
+fn routes(app: &App) -> Router<App> {
     Router::new()
         .route("/healthz", get(async || "ok\n"))
+        .route("/metrics", get(metrics::scrape))
+        .merge(dashboard::routes(app))
         .fallback(no_such_path)
         .method_not_allowed_fallback(no_such_method)
         // Each reader of a body sets a limit of its own.

@@ -62,7 +62,7 @@ impl Problem {
     }
 
     /// The message of a fault may name the store's files or hosts, so it goes to the log.
-    fn detail(&self) -> String {
+    pub fn detail(&self) -> String {
         match self.error.code() {
             ErrorCode::Failed => {
                 tracing::error!("a request failed: {}", self.error);

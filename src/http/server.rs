@@ -63,7 +63,7 @@ impl Server {
     /// Serves until `stop`. Then it answers those who wait, and gives other requests ten seconds to end.
     pub async fn run(self, stop: impl Future<Output = ()>) {
         let Self { app, listener, tls, .. } = self;
-        let (router, mut stop) = (routes().with_state(app.clone()), pin!(stop));
+        let (router, mut stop) = (routes(&app).with_state(app.clone()), pin!(stop));
         let (mut connections, mut peers, mut descriptors) = (JoinSet::new(), Peers::default(), Descriptors::new());
         loop {
             descriptors.fit(connections.len());

@@ -32,6 +32,8 @@ pub(crate) mod schedule;
 #[cfg(feature = "http")]
 mod schema;
 pub(crate) mod settle;
+#[cfg(feature = "http")]
+pub(crate) mod sign_in;
 mod size;
 pub(crate) mod spelling;
 mod summary;

@@ -83,7 +83,8 @@ async fn large_request_is_not_starved_by_many_small_jobs() {
     for (small, large) in [(weight(1), weight(4)), (gpus(1), gpus(4))] {
         let sandbox = Sandbox::new();
         let engine = busy_node(&sandbox).await;
-        let job = |item| Submission::task("work").params(&item).policy(if item == 20 { &large } else { &small }.clone());
+        let job =
+            |item| Submission::task("work").params(&item).policy(if item == 20 { &large } else { &small }.clone());
         let jobs = engine.submit_all((0..10_000).map(job)).await.unwrap();
         reaches(&engine, jobs[20].id, Phase::Completed).await;
         assert!(engine.load().await.unwrap().total.latent > 5_000);

@@ -8,6 +8,8 @@ mod jobs;
 mod pipeline;
 mod remove;
 mod schedules;
+#[cfg(feature = "http")]
+mod sign_in;
 mod submit;
 mod tokens;
 mod wait;

@@ -5,7 +5,7 @@ use crate::model::token::{TokenDigest, TokenInfo};
 use crate::model::{Caller, Error, Result, bounds, suggestion};
 
 /// The kind of record, each named by its token's hash.
-const TOKEN: &str = "token";
+pub(super) const TOKEN: &str = "token";
 /// Lets a scanner for leaked secrets know one.
 const PREFIX: &str = "towpath_";
 
@@ -78,9 +78,13 @@ impl Engine {
 }
 
 fn new_token() -> Result<String> {
-    let mut bits = [0; 32];
+    Ok(format!("{PREFIX}{}", random_hex::<32>()?))
+}
+
+pub(super) fn random_hex<const BYTES: usize>() -> Result<String> {
+    let mut bits = [0; BYTES];
     getrandom::fill(&mut bits).map_err(|error| Error::failed(format!("cannot get random bytes: {error}")))?;
-    Ok(format!("{PREFIX}{}", hex::encode(bits)))
+    Ok(hex::encode(bits))
 }
 
 fn save(ledger: &mut Ledger, digest: TokenDigest, name: &str, admin: bool) -> Result<()> {
