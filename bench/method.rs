@@ -52,6 +52,11 @@ impl Arguments {
         self.get("jobs").unwrap_or(1_000_000)
     }
 
+    /// The items in each job, if it has more than its parameters. Rates then count items.
+    fn items(&self) -> u64 {
+        self.get("items").unwrap_or(1)
+    }
+
     pub fn duration(&self) -> Duration {
         Duration::from_secs_f64(self.settings.get("seconds").copied().unwrap_or(1.0))
     }
@@ -67,8 +72,8 @@ pub trait Queue {
     }
     async fn start_worker(&mut self) -> Result;
     async fn stop_worker(&mut self) -> Result;
-    /// Whether the store shows that the jobs are done.
-    async fn is_drained(&self, jobs: u64) -> Result<bool>;
+    /// Whether the store shows that so many items are done.
+    async fn is_drained(&self, items: u64) -> Result<bool>;
 }
 
 pub fn handle(number: u64) {
@@ -84,8 +89,8 @@ pub async fn measure(queue: &mut impl Queue, name: &str, arguments: &Arguments) 
     match name {
         "single" => submit_from(1, queue, arguments.duration()).await,
         "concurrent" => submit_from(SUBMITTERS, queue, arguments.duration()).await,
-        "bulk" => bulk(queue, arguments.jobs()).await,
-        "drain" => drain(queue, arguments.jobs()).await,
+        "bulk" => bulk(queue, arguments.jobs(), arguments.items()).await,
+        "drain" => drain(queue, arguments.jobs() * arguments.items()).await,
         "latency" => latency(queue, arguments.duration()).await,
         _ => Err(format!("there is no measure {name}").into()),
     }
@@ -111,23 +116,23 @@ async fn submit_from(submitters: u64, queue: &impl Queue, duration: Duration) ->
     Ok(per_second(submitted.into_inner(), started))
 }
 
-async fn bulk(queue: &impl Queue, jobs: u64) -> Result<f64> {
+async fn bulk(queue: &impl Queue, jobs: u64, items: u64) -> Result<f64> {
     let started = Instant::now();
     for numbers in batches(jobs, BULK_JOBS) {
         queue.submit_bulk(numbers).await?;
     }
-    Ok(per_second(jobs, started))
+    Ok(per_second(jobs * items, started))
 }
 
-async fn drain(queue: &mut impl Queue, jobs: u64) -> Result<f64> {
+async fn drain(queue: &mut impl Queue, items: u64) -> Result<f64> {
     queue.tidy().await?;
     HANDLED.store(0, Relaxed);
     let started = Instant::now();
     queue.start_worker().await?;
-    while HANDLED.load(Relaxed) < jobs || !queue.is_drained(jobs).await? {
+    while HANDLED.load(Relaxed) < items || !queue.is_drained(items).await? {
         sleep(PAUSE).await;
     }
-    let rate = per_second(jobs, started);
+    let rate = per_second(items, started);
     queue.stop_worker().await?;
     Ok(rate)
 }

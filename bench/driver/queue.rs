@@ -89,7 +89,7 @@ impl Queue for Towpath {
         Ok(())
     }
 
-    async fn is_drained(&self, jobs: u64) -> Result<bool> {
-        Ok(self.items_done().await? - self.items_done_before >= jobs * self.work.items_per_job())
+    async fn is_drained(&self, items: u64) -> Result<bool> {
+        Ok(self.items_done().await? - self.items_done_before >= items)
     }
 }
