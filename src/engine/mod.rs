@@ -160,6 +160,11 @@ impl Engine {
         self.shared.commit_times.lock().clone()
     }
 
+    #[cfg(feature = "http")]
+    pub(crate) fn declaration(&self, task: &str) -> Result<&Arc<Declaration>> {
+        self.known(task).map(|known| &known.declaration)
+    }
+
     fn within(shared: &Arc<Shared>) -> Self {
         Self { shared: shared.clone(), caller: Caller::Trusted, _keeper: None }
     }

@@ -9,11 +9,15 @@ pub(super) const CONNECTIONS_PER_PEER: usize = 1_000;
 pub(super) const WAITERS: usize = 16_000;
 /// Each holds a thread.
 pub(super) const UPLOADS: usize = 128;
+/// Bodies that are read into memory at once, of those past `SMALL_BODY_BYTES`. Others wait their turn.
+pub(super) const LARGE_BODIES: usize = 16;
+pub(super) const SMALL_BODY_BYTES: u64 = 64 << 10;
 
 /// A request's line and headers.
 pub(super) const HEAD_BYTES: usize = 64 << 10;
-pub(super) const JSON_BYTES: usize = 64 << 20;
-/// A form, without its files.
+pub(super) const JSON_BYTES: usize = 32 << 20;
+pub(super) const ITEMS_PER_REQUEST: usize = 1_000_000;
+/// A form without its files, or an anonymous caller's JSON.
 pub(super) const FORM_BYTES: usize = crate::model::bounds::PARAMS_BYTES;
 pub(super) const FORM_FIELDS: usize = 10_000;
 pub(super) const FORM_FILES: usize = 1_000;

@@ -6,7 +6,7 @@ use super::{App, State};
 use crate::engine::Engine;
 use crate::model::task::Declaration;
 use crate::model::token::TokenDigest;
-use crate::model::{Caller, Error, ErrorCode, JobId, JobInfo, Result, bounds, suggestion};
+use crate::model::{Caller, Error, ErrorCode, JobId, JobInfo, Result, bounds};
 use axum::extract::FromRequestParts;
 use axum::http::{HeaderMap, header::AUTHORIZATION, request::Parts};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
@@ -33,7 +33,11 @@ impl Acting {
 
     /// The engine, unless the caller is anonymous.
     pub fn identified(self) -> Result<Engine> {
-        if self.is_anonymous() { Err(needs_token()) } else { Ok(self.0) }
+        self.require_token().map(|()| self.0)
+    }
+
+    pub fn require_token(&self) -> Result<()> {
+        if self.is_anonymous() { Err(needs_token()) } else { Ok(()) }
     }
 
     /// The tasks that the caller may submit to.
@@ -43,16 +47,11 @@ impl Acting {
 
     /// An anonymous caller is not told whether a task is private or does not exist.
     pub fn task(&self, name: &str) -> Result<Arc<Declaration>> {
-        self.tasks().find(|task| *task.name == *name).cloned().ok_or_else(|| {
-            if self.is_anonymous() {
-                return needs_token();
-            }
-            let hint = suggestion(name, self.tasks().map(|task| &task.name));
-            Error::not_found(format!(
-                "there is no task {:?}{hint}",
-                &name[..name.floor_char_boundary(bounds::NAME_BYTES)]
-            ))
-        })
+        let task = self.0.declaration(name);
+        if !task.as_ref().is_ok_and(|task| task.is_public) {
+            self.require_token()?;
+        }
+        task.cloned().map_err(|error| Error::not_found(error.to_string()))
     }
 
     /// The job that an id or a handle stands for, and the engine through which the caller reaches it.
@@ -77,7 +76,8 @@ pub(super) fn address_of(job: &JobInfo) -> String {
 
 /// Has one of the engine's messages call an anonymous job by its handle.
 pub(super) fn conceal(message: &str, job: JobId, handle: &str) -> String {
-    message.replace(&format!("job {job}"), &format!("job {handle}"))
+    let replace = |message: String, word| message.replace(&format!("{word} {job}"), &format!("{word} {handle}"));
+    ["job", "resume", "retry"].into_iter().fold(message.into(), replace)
 }
 
 /// A token that is wrong is refused, and never taken to mean an anonymous caller.

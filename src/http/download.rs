@@ -29,20 +29,25 @@ pub(super) fn respond(download: Download, file_name: &str, media_type: Option<&s
     let status = if wanted.is_some() { StatusCode::PARTIAL_CONTENT } else { StatusCode::OK };
     let part = wanted.as_ref().map(|part| (CONTENT_RANGE, format!("bytes {}-{}/{size}", part.start, part.end - 1)));
     let range = wanted.unwrap_or(0..size);
-    let media_type = inert(download.media_type().or(media_type).unwrap_or(BYTES));
-    let headers = [
-        (CONTENT_DISPOSITION, disposition(media_type, file_name)),
-        (CONTENT_TYPE, media_type.into()),
-        (CONTENT_LENGTH, (range.end - range.start).to_string()),
-        (ACCEPT_RANGES, "bytes".into()),
-        (X_CONTENT_TYPE_OPTIONS, "nosniff".into()),
-        (CONTENT_SECURITY_POLICY, "sandbox; default-src 'none'".into()),
-    ];
+    let media_type = download.media_type().or(media_type).unwrap_or(BYTES).to_owned();
+    let headers = [(CONTENT_LENGTH, (range.end - range.start).to_string()), (ACCEPT_RANGES, "bytes".into())];
     let pieces = stream::try_unfold(download.range(range), async |mut download| {
         let piece = download.chunk().await.inspect_err(|error| tracing::error!("a download was cut short: {error}"));
         piece.map(|piece| piece.map(|piece| (piece, download)))
     });
-    (status, headers, AppendHeaders(part), Body::from_stream(pieces)).into_response()
+    (status, headers, AppendHeaders(part), inert_response(Body::from_stream(pieces), file_name, &media_type))
+        .into_response()
+}
+
+pub(super) fn inert_response(body: Body, file_name: &str, media_type: &str) -> Response {
+    let media_type = inert(media_type);
+    let headers = [
+        (CONTENT_DISPOSITION, disposition(media_type, file_name)),
+        (CONTENT_TYPE, media_type.into()),
+        (X_CONTENT_TYPE_OPTIONS, "nosniff".into()),
+        (CONTENT_SECURITY_POLICY, "sandbox; default-src 'none'".into()),
+    ];
+    (headers, body).into_response()
 }
 
 fn inert(media_type: &str) -> &str {

@@ -37,6 +37,7 @@ impl Form {
             let message = "send the form as application/x-www-form-urlencoded or multipart/form-data";
             return Err(Problem::invalid(StatusCode::UNSUPPORTED_MEDIA_TYPE, message));
         }
+        let _place = app.room_for_body(engine.caller(), request.body()).await;
         let fields = pairs(&body::whole(request.into_body(), FORM_BYTES).await?)?;
         Ok(Self { fields, uploads: Vec::new() })
     }

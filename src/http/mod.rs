@@ -1,5 +1,6 @@
 //! The HTTP face: what its handlers share, and the routes.
 
+pub(crate) mod api;
 mod body;
 mod bounds;
 mod caller;
@@ -13,7 +14,7 @@ mod metrics;
 mod multipart;
 mod origin;
 mod places;
-mod problem;
+pub(crate) mod problem;
 mod server;
 mod tls;
 mod tokens;
@@ -23,7 +24,6 @@ pub use server::Server;
 use crate::config::ServerSettings;
 use crate::engine::Engine;
 use crate::model::Error;
-use axum::extract::DefaultBodyLimit;
 use axum::http::{Method, StatusCode};
 use axum::{Router, routing::get};
 use problem::Problem;
@@ -43,6 +43,7 @@ struct State {
     hosts: origin::Hosts,
     waiters: places::Places,
     uploads: places::Places,
+    large_bodies: places::Places,
 }
 
 impl State {
@@ -54,6 +55,7 @@ impl State {
             hosts: origin::Hosts::new(&settings),
             waiters: places::Places::new("waiting requests", bounds::WAITERS),
             uploads: places::Places::new("uploads", bounds::UPLOADS),
+            large_bodies: places::Places::new("large requests", bounds::LARGE_BODIES),
             engine,
             settings,
         }
@@ -65,10 +67,9 @@ fn routes(app: &App) -> Router<App> {
         .route("/healthz", get(async || "ok\n"))
         .route("/metrics", get(metrics::scrape))
         .merge(dashboard::routes(app))
+        .merge(api::routes())
         .fallback(no_such_path)
         .method_not_allowed_fallback(no_such_method)
-        // Each reader of a body sets a limit of its own.
-        .layer(DefaultBodyLimit::disable())
 }
 
 async fn no_such_path() -> Problem {

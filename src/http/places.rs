@@ -1,8 +1,10 @@
-//! Bounds the requests that hold on to the server for long: those that wait, and those that upload.
+//! Bounds the requests that hold on to the server for long: those that wait, upload or are large.
 
 use super::State;
+use super::bounds::SMALL_BODY_BYTES;
 use super::problem::{Answer, Problem};
 use crate::model::{Caller, Error, ErrorCode};
+use axum::body::{Body, HttpBody};
 use axum::http::StatusCode;
 use std::sync::Arc;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -29,6 +31,13 @@ impl Places {
             Problem::from(error).with_status(StatusCode::SERVICE_UNAVAILABLE)
         })
     }
+
+    async fn wait_for_one(&self, caller: &Caller) -> Option<OwnedSemaphorePermit> {
+        tokio::select! {
+            place = self.reserved.clone().acquire_owned(), if caller.owner().is_some() => place.ok(),
+            place = self.open.clone().acquire_owned() => place.ok(),
+        }
+    }
 }
 
 /// A request's right to wait.
@@ -38,6 +47,16 @@ pub(super) struct Waiter {
 }
 
 impl State {
+    /// Waits until a body may be read into memory. What it gives is to be held for as long as the body is.
+    pub fn room_for_body<'a>(
+        &'a self,
+        caller: &'a Caller,
+        body: &Body,
+    ) -> impl Future<Output = Option<OwnedSemaphorePermit>> + use<'a> {
+        let is_small = body.size_hint().upper().is_some_and(|bytes| bytes <= SMALL_BODY_BYTES);
+        async move { if is_small { None } else { Box::pin(self.large_bodies.wait_for_one(caller)).await } }
+    }
+
     pub fn waiter(&self, caller: &Caller) -> Answer<Waiter> {
         Ok(Waiter { _place: self.waiters.take(caller)?, stopping: self.stopping.clone() })
     }

@@ -19,8 +19,9 @@ pub(super) struct Problem {
 }
 
 /// Why a request failed.
-#[derive(Serialize, Deserialize)]
-pub(super) struct ProblemDocument {
+#[derive(Serialize, Deserialize, utoipa::ToSchema)]
+#[schema(as = Problem)]
+pub(crate) struct ProblemDocument {
     /// The status in words.
     pub title: String,
     /// The HTTP status.

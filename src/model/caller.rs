@@ -48,13 +48,13 @@ impl Caller {
         if asked.command().is_some() || policy.on_error.is_some() {
             return Err(Error::forbidden("only declared tasks can be started here, never a command line"));
         }
-        if asked.name.is_some() {
-            return Err(Error::forbidden(
-                "a job can be named only by whoever writes to the store; use a key or a label",
-            ));
-        }
         if self.sees_all() {
             return Ok(());
+        }
+        if asked.name.is_some() {
+            return Err(Error::forbidden(
+                "only an admin may name a job, since all share the names; use a key or a label",
+            ));
         }
         if policy.priority > Some(task.priority.unwrap_or(0)) {
             return Err(Error::forbidden("only an admin may raise a priority"));

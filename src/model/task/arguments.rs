@@ -19,6 +19,13 @@ impl Declaration {
         self.command.as_ref().map_or(Ok(()), |command| Template::parse(command, &names).map(drop))
     }
 
+    /// The names that each item must supply.
+    pub fn needed_columns(&self) -> Vec<String> {
+        let mut names = self.command.as_deref().map_or_else(|| self.columns.clone(), template::names_used);
+        names.retain(|name| self.param(name).is_none());
+        names
+    }
+
     /// Checks the command's placeholders against the parameters and columns.
     pub fn check_placeholders(&self) -> Result<()> {
         if self.columns.is_empty() {
@@ -73,6 +80,10 @@ impl Declaration {
         self.accept_items_from(caller)?;
         if *caller == Caller::Trusted || self.plain_command().is_none() {
             return Ok(());
+        }
+        // A field with no column of its own would not be seen below, and yet `{}` passes it on.
+        if let InputKind::Row(_) = kind {
+            InputKind::fields(item).try_for_each(|field| self.check_item_text(&field.to_str_lossy().into()))?;
         }
         let columns = match kind.to_json(item) {
             Value::Object(columns) => columns,
