@@ -8,6 +8,8 @@
 #![doc = include_str!("../examples/quickstart.rs")]
 //! ```
 
+#[cfg(feature = "cli")]
+pub mod cli;
 mod config;
 mod engine;
 #[cfg(feature = "http")]

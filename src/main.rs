@@ -1,1 +1,5 @@
-fn main() {}
+//! The `towpath` binary.
+
+fn main() -> std::process::ExitCode {
+    towpath::cli::main()
+}

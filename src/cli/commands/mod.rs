@@ -1,0 +1,95 @@
+//! The list of subcommands. Each has its options and its work in the file of its subject.
+
+mod control;
+mod each;
+mod look;
+mod manual;
+mod output;
+mod results;
+mod resume;
+mod submit;
+mod work;
+
+use super::run::Failed;
+use super::{Exit, Global};
+use crate::model::Result;
+use tracing_subscriber::filter::LevelFilter;
+
+#[derive(Debug, clap::Subcommand)]
+pub(super) enum Subcommand {
+    /// Run a command once for each item, in the foreground
+    Each(each::Each),
+    /// Run a command once, with its output streamed
+    Run(each::Run),
+    /// Queue a declared task, and print the job's id
+    Submit(submit::Submit),
+    /// Carry on a job that was suspended, or whose run died
+    Resume(resume::Resume),
+    /// Rerun what failed or never ran, with a fresh budget
+    Retry(resume::Resume),
+    /// Suspend jobs until they are resumed
+    Pause(control::Chosen),
+    /// Stop jobs, keeping what they have produced
+    Abort(control::Chosen),
+    /// Wait for jobs to end, and exit as they did
+    Wait(control::Wait),
+    /// Delete jobs
+    Rm(control::Remove),
+    /// Delete finished jobs in bulk
+    Prune(control::Prune),
+    /// Abort the jobs of a session, or all that are running
+    Terminate(control::Terminate),
+    /// List jobs, the newest first
+    Jobs(look::Jobs),
+    /// Show how a job stands, and why it waits
+    Show(look::Show),
+    /// List a job's items
+    Items(look::Items),
+    /// Print a job's output, in item order
+    Output(output::Output),
+    /// List, print or copy a job's named results
+    Results(results::Results),
+    /// Show active and latent load against the limits
+    Load,
+    /// List the nodes
+    Nodes,
+    /// Run declared tasks and detached commands until stopped
+    Work(work::Work),
+    /// Print completions for a shell
+    Completions(manual::Completions),
+    /// Print the manual page
+    Man,
+}
+
+impl Subcommand {
+    pub async fn execute(self, global: &Global) -> Result<Exit> {
+        match self {
+            Self::Each(each) => each.execute(global).await,
+            Self::Run(run) => run.execute(global).await,
+            Self::Submit(submit) => submit.execute(global).await,
+            Self::Resume(resume) => resume.execute(global, Failed::Leave).await,
+            Self::Retry(retry) => retry.execute(global, Failed::Retry).await,
+            Self::Pause(jobs) => jobs.pause(global).await,
+            Self::Abort(jobs) => jobs.abort(global).await,
+            Self::Wait(wait) => wait.execute(global).await,
+            Self::Rm(remove) => remove.execute(global).await,
+            Self::Prune(prune) => prune.execute(global).await,
+            Self::Terminate(terminate) => terminate.execute(global).await,
+            Self::Jobs(jobs) => jobs.execute(global).await,
+            Self::Show(show) => show.execute(global).await,
+            Self::Items(items) => items.execute(global).await,
+            Self::Output(output) => output.execute(global).await,
+            Self::Results(results) => results.execute(global).await,
+            Self::Load => look::load(global).await,
+            Self::Nodes => look::nodes(global).await,
+            Self::Work(work) => work.execute(global).await,
+            Self::Completions(completions) => completions.execute(),
+            Self::Man => manual::page(),
+        }
+    }
+
+    /// A service tells what it is doing. Other commands speak only of trouble.
+    pub fn log_level(&self, global: &Global) -> LevelFilter {
+        if matches!(self, Self::Work(_)) && !global.quiet { LevelFilter::INFO } else { LevelFilter::WARN }
+    }
+}

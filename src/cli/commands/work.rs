@@ -1,0 +1,74 @@
+//! `work`: a node for declared tasks and detached commands.
+
+use crate::cli::args::NodeArgs;
+use crate::cli::backend::patiently;
+use crate::cli::global::with_engine;
+use crate::cli::{Exit, Global, print, signals};
+use crate::model::{JobInfo, Phase, Result, Span, bounds};
+use crate::{Engine, JobFilter};
+use std::{sync::Arc, time::Duration};
+use tokio::sync::Notify;
+
+const IDLE_RECHECK: Duration = Duration::from_secs(1);
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Work {
+    /// Exit once there is nothing to run
+    #[arg(long)]
+    until_idle: bool,
+    /// After a signal, how long running items may go on before they are handed back
+    #[arg(long, value_name = "TIME", default_value = "30s")]
+    drain: Span,
+    #[command(flatten)]
+    node: NodeArgs,
+}
+
+impl Work {
+    pub async fn execute(self, global: &Global) -> Result<Exit> {
+        let config = global.config()?;
+        let takes: Vec<_> = config.task_names().chain(["detached commands"]).collect();
+        let greeting =
+            format!("working on {}, in {}", takes.join(", "), print::counted(self.node.slots() as u64, "slot"));
+        let mut builder = self.node.configure(global.builder()?.config(config).take_detached());
+        let idle = Arc::new(Notify::new());
+        if self.until_idle {
+            let idle = idle.clone();
+            builder = builder.on_idle(move |_| {
+                idle.notify_one();
+                async {}
+            });
+        }
+        let work = async |engine: &Engine| {
+            signals::catch(2)?;
+            tracing::info!("{greeting}");
+            tokio::select! {
+                ended = out_of_work(engine, &idle) => ended.map(|()| Exit::SUCCESS),
+                exit = drain_at_signal(engine, self.drain) => exit,
+            }
+        };
+        with_engine(builder, work).await
+    }
+}
+
+/// Waits for a signal, lets running items end, and hands the rest back. `signals::catch(2)` must have been called.
+pub(super) async fn drain_at_signal(engine: &Engine, drain: Span) -> Result<Exit> {
+    let signal = signals::heard(1).await;
+    let draining = engine.shutdown(drain.0);
+    let told =
+        async { tracing::info!("stopping: running items have {drain} to end; another signal hands them back at once") };
+    tokio::join!(draining, told).0.map(|()| Exit::signalled(signal))
+}
+
+/// A started job whose items wait for a retry or a rate limit is still work.
+async fn out_of_work(engine: &Engine, idle: &Notify) -> Result<()> {
+    let filter = JobFilter { phases: vec![Phase::Executing], limit: bounds::PAGE_ROWS, ..JobFilter::default() };
+    let is_known = |name: &String| engine.tasks().any(|task| *task.name == **name);
+    let is_work = |job: &JobInfo| !job.foreground && job.task.as_ref().is_none_or(is_known);
+    loop {
+        // A node that has never had work does not call its idle hook.
+        tokio::time::timeout(IDLE_RECHECK, idle.notified()).await.ok();
+        if signals::received().is_none() && !patiently(|| engine.jobs(filter.clone())).await?.iter().any(is_work) {
+            return Ok(());
+        }
+    }
+}
