@@ -2,12 +2,12 @@
 
 use super::problem::Problem;
 use crate::engine::Download;
-use axum::body::Body;
+use axum::body::{Body, Bytes};
 use axum::http::header::{ACCEPT_RANGES, CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_RANGE, CONTENT_TYPE};
 use axum::http::header::{CONTENT_SECURITY_POLICY, IF_RANGE, RANGE, X_CONTENT_TYPE_OPTIONS};
 use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::response::{AppendHeaders, IntoResponse, Response};
-use futures_util::stream;
+use futures_util::{Stream, stream};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use std::ops::Range;
 
@@ -31,12 +31,15 @@ pub(super) fn respond(download: Download, file_name: &str, media_type: Option<&s
     let range = wanted.unwrap_or(0..size);
     let media_type = download.media_type().or(media_type).unwrap_or(BYTES).to_owned();
     let headers = [(CONTENT_LENGTH, (range.end - range.start).to_string()), (ACCEPT_RANGES, "bytes".into())];
-    let pieces = stream::try_unfold(download.range(range), async |mut download| {
+    let body = Body::from_stream(pieces(download.range(range)));
+    (status, headers, AppendHeaders(part), inert_response(body, file_name, &media_type)).into_response()
+}
+
+pub(super) fn pieces(download: Download) -> impl Stream<Item = crate::Result<Bytes>> {
+    stream::try_unfold(download, async |mut download| {
         let piece = download.chunk().await.inspect_err(|error| tracing::error!("a download was cut short: {error}"));
         piece.map(|piece| piece.map(|piece| (piece, download)))
-    });
-    (status, headers, AppendHeaders(part), inert_response(Body::from_stream(pieces), file_name, &media_type))
-        .into_response()
+    })
 }
 
 pub(super) fn inert_response(body: Body, file_name: &str, media_type: &str) -> Response {

@@ -60,6 +60,6 @@ pub(super) fn is_multipart(headers: &HeaderMap) -> bool {
     media_type(headers).is_some_and(|it| it == "multipart/form-data")
 }
 
-fn media_type(headers: &HeaderMap) -> Option<String> {
+pub(super) fn media_type(headers: &HeaderMap) -> Option<String> {
     Some(headers.get(CONTENT_TYPE)?.to_str().ok()?.split(';').next()?.trim().to_ascii_lowercase())
 }

@@ -18,6 +18,7 @@ pub(crate) mod problem;
 mod server;
 mod tls;
 mod tokens;
+mod uws;
 
 pub use server::Server;
 
@@ -64,6 +65,7 @@ impl State {
 
 fn routes(app: &App) -> Router<App> {
     Router::new()
+        .merge(uws::routes())
         .route("/healthz", get(async || "ok\n"))
         .route("/metrics", get(metrics::scrape))
         .merge(dashboard::routes(app))

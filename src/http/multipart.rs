@@ -14,7 +14,7 @@ use axum::extract::Request;
 use axum::http::header::CONTENT_TYPE;
 use futures_util::{Stream, StreamExt, stream};
 use multer::Field;
-use std::{io, pin::pin};
+use std::{collections::HashMap, io, pin::pin};
 use tokio::sync::mpsc::{Sender, channel};
 use tokio_util::io::{StreamReader, SyncIoBridge};
 
@@ -49,16 +49,22 @@ impl Multipart {
         if self.declared_bytes > file_room.saturating_add(JSON_BYTES as u64) {
             return Err(too_much_uploaded());
         }
+        let mut references = HashMap::<String, String>::new();
         while let Some((name, part)) = self.next_part().await? {
             bounds::check_count("fields", form.fields.len() + 1, FORM_FIELDS)?;
-            let kind = task.param(&name).map(|param| param.kind);
+            let referrer = references.get(&name);
             // A browser sends a file input that was left empty with an empty file name.
-            let has_file = part.file_name().is_some_and(|file_name| !file_name.is_empty());
+            let has_file = referrer.is_some() || part.file_name().is_some_and(|file_name| !file_name.is_empty());
+            let name = referrer.cloned().unwrap_or(name);
+            let kind = task.param(&name).map(|param| param.kind);
             if !has_file || kind.is_some_and(|kind| kind != ParamKind::File) {
                 let value = self.content(part, text_room).await?;
                 let value = value.ok_or_else(|| too_large("the text of the form", Size(FORM_BYTES as u64)))?;
                 text_room -= value.len();
-                form.fields.push((name, utf8(value)?));
+                let value = utf8(value)?;
+                references
+                    .extend(parts_referred_to(task, &name, &value).take(FORM_FILES.saturating_sub(references.len())));
+                form.fields.push((name, value));
             } else if kind.is_none() && !task.ignore_undeclared && !task.takes_any_json() {
                 return Err(task.undeclared(&name).into());
             } else {
@@ -150,6 +156,20 @@ impl Feeder {
 fn pipe() -> (Sender<Bytes>, impl Stream<Item = io::Result<Bytes>> + Unpin) {
     let (inlet, mut outlet) = channel(1);
     (inlet, stream::poll_fn(move |context| outlet.poll_recv(context)).map(Ok))
+}
+
+/// The parameters and places in DALI's `UPLOAD=name,place;name,place`.
+pub(super) fn upload_references(list: &str) -> impl Iterator<Item = (&str, &str)> {
+    list.split(';').filter(|entry| !entry.is_empty()).map(|entry| entry.split_once(',').unwrap_or((entry, entry)))
+}
+
+/// The later parts that a field names as `param:PART`, each with the file parameter that it is for.
+fn parts_referred_to<'a>(task: &Declaration, name: &'a str, value: &'a str) -> impl Iterator<Item = (String, String)> {
+    let list = if name.eq_ignore_ascii_case("UPLOAD") { value } else { "" };
+    upload_references(list).chain([(name, value)]).filter_map(|(name, place)| {
+        let part = place.strip_prefix("param:")?;
+        task.param(name).filter(|param| param.kind == ParamKind::File).map(|param| (part.into(), param.name.clone()))
+    })
 }
 
 /// A client's file name is kept, since programs go by its extension, but never a folder or a leading dash.

@@ -139,7 +139,7 @@ async fn send(job: &Reached, item: u64, source: Source, name: &str, media_type: 
 }
 
 impl crate::http::State {
-    fn result_type(&self, task: Option<&str>) -> &str {
+    pub(in crate::http) fn result_type(&self, task: Option<&str>) -> &str {
         task.and_then(|task| self.engine.declaration(task).ok()?.result_type.as_deref()).unwrap_or(TEXT)
     }
 }
