@@ -86,6 +86,14 @@ impl Policy {
         }
     }
 
+    /// The settings that only rule on attempts, and so can change without moving a job in any queue.
+    #[cfg(feature = "cli")]
+    pub(crate) fn failure_settings(&self) -> Self {
+        let Self { timeout, retries, timeout_retries, backoff, max_backoff, max_errors, .. } = *self;
+        let on_error = self.on_error.clone();
+        Self { timeout, retries, timeout_retries, backoff, max_backoff, max_errors, on_error, ..Self::default() }
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         let zeros = [
             ("timeout", self.timeout.is_some_and(|span| span.0.as_millis() == 0)),

@@ -92,3 +92,12 @@ fn retry_has_a_fresh_budget() {
     sandbox.run("retry 1").exits(1);
     assert_eq!(sandbox.json("show 1")["attempts"], 4);
 }
+
+#[test]
+fn retry_and_a_named_command_line_take_new_failure_settings() {
+    let sandbox = Sandbox::new();
+    sandbox.run("run --timeout 10ms -- sleep 0.3").exits(1);
+    sandbox.run("retry 1 --timeout 1m").ok();
+    sandbox.run("run --name n --timeout 10ms -- sleep 0.3").exits(1);
+    sandbox.run("run --name n --timeout 1m --priority 2 -- sleep 0.3").says("keeps its first settings").ok();
+}

@@ -10,6 +10,7 @@ pub(super) use command::CommandArgs;
 pub(super) use input::InputArgs;
 pub(super) use job::{JobArgs, JobRef};
 pub(super) use node::NodeArgs;
+pub(super) use policy::FailureArgs;
 
 use serde::{Deserialize, Serialize};
 

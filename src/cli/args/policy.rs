@@ -25,6 +25,28 @@ pub(crate) struct PolicyArgs {
     /// Delete the job this long after it ends [default: never]
     #[arg(long, value_name = "TIME", help_heading = "Job")]
     keep: Option<Span>,
+    #[command(flatten)]
+    failures: FailureArgs,
+    /// Abort the whole job if it runs longer
+    #[arg(long, value_name = "TIME", help_heading = "Failures")]
+    execution_duration: Option<Span>,
+    /// Keep a warm process after it reports an error
+    #[arg(long, help_heading = "Warm processes")]
+    keep_process: bool,
+    /// Replace a warm process after this many items
+    #[arg(long, value_name = "N", help_heading = "Warm processes")]
+    recycle_after: Option<u64>,
+    /// How long a warm process may take to be ready [default: 2m]
+    #[arg(long, value_name = "TIME", help_heading = "Warm processes")]
+    start_timeout: Option<Span>,
+    /// How many failed starts in a row end the job [default: 3]
+    #[arg(long, value_name = "N", help_heading = "Warm processes")]
+    max_start_failures: Option<u32>,
+}
+
+// The settings that `resume`, `retry` and a named command line may also change.
+#[derive(Clone, Debug, clap::Args)]
+pub(crate) struct FailureArgs {
     /// Fail an attempt that runs longer, such as 90s or 1h30m
     #[arg(long, value_name = "TIME", help_heading = "Failures")]
     timeout: Option<Span>,
@@ -46,21 +68,6 @@ pub(crate) struct PolicyArgs {
     /// A shell command that rules on each failure
     #[arg(long, value_name = "COMMAND", help_heading = "Failures")]
     on_error: Option<String>,
-    /// Abort the whole job if it runs longer
-    #[arg(long, value_name = "TIME", help_heading = "Failures")]
-    execution_duration: Option<Span>,
-    /// Keep a warm process after it reports an error
-    #[arg(long, help_heading = "Warm processes")]
-    keep_process: bool,
-    /// Replace a warm process after this many items
-    #[arg(long, value_name = "N", help_heading = "Warm processes")]
-    recycle_after: Option<u64>,
-    /// How long a warm process may take to be ready [default: 2m]
-    #[arg(long, value_name = "TIME", help_heading = "Warm processes")]
-    start_timeout: Option<Span>,
-    /// How many failed starts in a row end the job [default: 3]
-    #[arg(long, value_name = "N", help_heading = "Warm processes")]
-    max_start_failures: Option<u32>,
 }
 
 fn need(text: &str) -> Result<(String, u32), &'static str> {
@@ -71,13 +78,6 @@ fn need(text: &str) -> Result<(String, u32), &'static str> {
 impl PolicyArgs {
     pub fn policy(&self) -> Policy {
         Policy {
-            timeout: self.timeout,
-            retries: self.retries,
-            timeout_retries: self.timeout_retries,
-            backoff: self.backoff,
-            max_backoff: self.max_backoff,
-            max_errors: self.max_errors,
-            on_error: self.on_error.clone(),
             execution_duration: self.execution_duration,
             keep: self.keep,
             priority: self.priority,
@@ -90,6 +90,21 @@ impl PolicyArgs {
             recycle_after: self.recycle_after,
             start_timeout: self.start_timeout,
             max_start_failures: self.max_start_failures,
+            ..self.failures.policy()
+        }
+    }
+}
+
+impl FailureArgs {
+    pub fn policy(&self) -> Policy {
+        Policy {
+            timeout: self.timeout,
+            retries: self.retries,
+            timeout_retries: self.timeout_retries,
+            backoff: self.backoff,
+            max_backoff: self.max_backoff,
+            max_errors: self.max_errors,
+            on_error: self.on_error.clone(),
             ..Policy::default()
         }
     }

@@ -6,7 +6,7 @@ pub(super) use order::{FirstItems, Order, Wanted};
 
 use crate::model::task::Declaration;
 use crate::model::{
-    ErrorCode, InputState, ItemInfo, JobId, JobInfo, Load, NodeInfo, Result, Spec, Submitted, Timestamp,
+    ErrorCode, InputState, ItemInfo, JobId, JobInfo, Load, NodeInfo, Policy, Result, Spec, Submitted, Timestamp,
 };
 use crate::{Engine, ItemFilter, JobFilter, JobWatch, Source, Termination};
 use bytes::Bytes;
@@ -42,6 +42,13 @@ impl Backend {
     pub async fn spec(&self, id: JobId) -> Result<Option<Arc<Spec>>> {
         match self {
             Self::Local(engine) => engine.spec(id).await.map(Some),
+        }
+    }
+
+    /// Only those who can open the store may change a job's policy.
+    pub async fn amend(&self, id: JobId, policy: Policy) -> Result<()> {
+        match self {
+            Self::Local(engine) => engine.amend(id, policy).await,
         }
     }
 

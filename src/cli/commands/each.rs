@@ -3,7 +3,7 @@
 use crate::cli::args::{CommandArgs, InputArgs, JobArgs, NodeArgs, OutputArgs};
 use crate::cli::backend::{Backend, Wanted};
 use crate::cli::input::{Arriving, Source};
-use crate::cli::run::{Memo, Visit, check_command, in_foreground, launch};
+use crate::cli::run::{Memo, NO_ITEMS, Visit, check_command, in_foreground, launch};
 use crate::cli::{Exit, Global, print};
 use crate::model::template::{self, Names, Template, Values};
 use crate::model::{Command, Result};
@@ -94,6 +94,9 @@ async fn print_commands(command: &Command, input: Option<Arriving>) -> Result<Ex
                 return Ok(Exit::SUCCESS);
             }
         }
+    }
+    if number == 0 {
+        print::say(NO_ITEMS);
     }
     Ok(Exit::SUCCESS)
 }

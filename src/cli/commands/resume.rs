@@ -1,6 +1,6 @@
 //! `resume` and `retry`.
 
-use crate::cli::args::{InputArgs, JobRef, NodeArgs, OutputArgs};
+use crate::cli::args::{FailureArgs, InputArgs, JobRef, NodeArgs, OutputArgs};
 use crate::cli::backend::Backend;
 use crate::cli::input::Input;
 use crate::cli::run::{Failed, Memo, Visit, carry_on, check_command, in_foreground};
@@ -24,6 +24,8 @@ pub(crate) struct Resume {
     output: OutputArgs,
     #[command(flatten)]
     node: NodeArgs,
+    #[command(flatten)]
+    failures: FailureArgs,
 }
 
 impl Resume {
@@ -42,7 +44,7 @@ impl Resume {
             }
             let visit = Visit { global, memo: self.memo(spec.as_deref()), detaches: self.detach, streamed: None };
             let input = self.input(backend, &job, spec).await?;
-            carry_on(backend, id, input, failed, &visit).await.map(ControlFlow::Break)
+            carry_on(backend, id, input, failed, self.failures.policy(), &visit).await.map(ControlFlow::Break)
         };
         let (job, spec) = match global.with_tasks(global.config()?, look).await? {
             ControlFlow::Break(exit) => return Ok(exit),
@@ -52,9 +54,17 @@ impl Resume {
         command.map(|command| check_command(command, job.input_kind.as_ref())).transpose()?;
         let is_single = job.input_kind.is_none() && command.is_some_and(|command| !command.warm);
         let act = async |backend: &Backend, visit: &Visit<'_>| {
-            carry_on(backend, job.id, self.input(backend, &job, spec.clone()).await?, failed, visit).await
+            carry_on(
+                backend,
+                job.id,
+                self.input(backend, &job, spec.clone()).await?,
+                failed,
+                self.failures.policy(),
+                visit,
+            )
+            .await
         };
-        in_foreground(global, self.memo(spec.as_deref()), &job.policy, is_single, act).await
+        in_foreground(global, self.memo(spec.as_deref()), &self.failures.policy().or(&job.policy), is_single, act).await
     }
 
     fn memo(&self, spec: Option<&Spec>) -> Memo {

@@ -4,7 +4,7 @@ use super::{Visit, attend};
 use crate::cli::backend::Backend;
 use crate::cli::input::{Batches, Comparison, Input, Items, Known};
 use crate::cli::{Exit, print, unblocked};
-use crate::model::{Error, ErrorCode, InputKind, InputState, JobId, JobInfo, Phase, Result, Submitted, bounds};
+use crate::model::{Error, ErrorCode, InputKind, InputState, JobId, JobInfo, Phase, Policy, Result, Submitted, bounds};
 
 /// What is done about failed items.
 #[derive(Clone, Copy, PartialEq)]
@@ -20,6 +20,7 @@ pub(crate) async fn carry_on(
     id: JobId,
     input: Option<Input>,
     failed: Failed,
+    asked: Policy,
     visit: &Visit<'_>,
 ) -> Result<Exit> {
     let mut job = backend.job(id).await?;
@@ -41,13 +42,34 @@ pub(crate) async fn carry_on(
             return Err(Error::conflict(format!("another run added items to job {id} meanwhile; run this again")));
         }
     }
-    if let Err(error) = set_going(backend, &job, failed, rest.is_some(), visit).await {
+    let started = async {
+        amend(backend, &job, asked).await?;
+        set_going(backend, &job, failed, rest.is_some(), visit).await
+    };
+    if let Err(error) = started.await {
         if rest.is_some() {
             backend.close_input(id, InputState::Cut).await?;
         }
         return Err(error);
     }
     attend(backend, Submitted { id, duplicate: failed == Failed::RetryOrRestart }, rest, visit).await
+}
+
+async fn amend(backend: &Backend, job: &JobInfo, asked: Policy) -> Result<()> {
+    if job.phase == Phase::Completed {
+        return Ok(());
+    }
+    let amended = asked.failure_settings().or(&job.policy);
+    if amended != job.policy {
+        backend.amend(job.id, amended.clone()).await?;
+    }
+    if asked.or(&amended) != amended {
+        print::say(&format!(
+            "towpath: {} keeps its first settings, except those for failures; to change them, add --restart",
+            title(job)
+        ));
+    }
+    Ok(())
 }
 
 async fn set_going(backend: &Backend, job: &JobInfo, failed: Failed, has_more: bool, visit: &Visit<'_>) -> Result<()> {

@@ -7,9 +7,10 @@ use crate::cli::input::{Arriving, Batches, Input};
 use crate::cli::{Exit, print, signals};
 use crate::model::task::Readiness;
 use crate::model::template::{Names, Template, Values};
-use crate::model::{ErrorCode, InputKind, JobId, JobInfo, Policy, Result, Spec, Submitted};
+use crate::model::{ErrorCode, InputKind, JobId, JobInfo, Result, Spec, Submitted};
 use std::time::Duration;
 
+pub(crate) const NO_ITEMS: &str = "towpath: the input has no items, so there is nothing to run";
 const ROOM_RECHECK: Duration = Duration::from_millis(250);
 
 pub(crate) async fn launch(
@@ -21,7 +22,7 @@ pub(crate) async fn launch(
     if let Some(Arriving { kind, batches }) = &mut input {
         let items = batches.next().await?.unwrap_or_default();
         match (items.first(), &order.work) {
-            (None, _) => print::say("towpath: the input has no items, so there is nothing to run"),
+            (None, _) => print::say(NO_ITEMS),
             // Only an item can show that a JSON field is misspelled.
             (Some(item), Wanted::Foreground(command) | Wanted::Detached(command)) if *kind == InputKind::Json => {
                 let template = Template::parse(command, &Names { inputs: Some(kind), params: None })?;
@@ -63,7 +64,7 @@ pub(crate) async fn launch(
             kind,
             items: Box::new(first.items.into_iter().map(Ok).chain(batches.into_items())),
         });
-        return carry_on(backend, id, input, Failed::RetryOrRestart, visit).await;
+        return carry_on(backend, id, input, Failed::RetryOrRestart, order.policy, visit).await;
     }
     visit.global.note(&format!("this is a duplicate of job {id}, which has the same key"));
     match order.work {
@@ -114,14 +115,5 @@ async fn check_same(backend: &Backend, job: &JobInfo, order: &Order, has_input: 
     };
     let other_count = (has_input != job.input_kind.is_some())
         .then(|| if has_input { "has no items" } else { "has items, and none were given" }.into());
-    if let Some(how) = difference.or(other_count) {
-        return Err(differs(job, &how, Failed::RetryOrRestart));
-    }
-    if Policy::or(order.policy.clone(), &job.policy) != job.policy {
-        print::say(&format!(
-            "towpath: job {} keeps the settings that it began with; to change them, add --restart",
-            job.id
-        ));
-    }
-    Ok(())
+    difference.or(other_count).map_or(Ok(()), |how| Err(differs(job, &how, Failed::RetryOrRestart)))
 }

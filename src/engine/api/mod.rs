@@ -1,5 +1,7 @@
 //! The engine's public methods, a file for each subject.
 
+#[cfg(feature = "cli")]
+mod amend;
 mod authorize;
 mod control;
 mod files;

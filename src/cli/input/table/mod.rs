@@ -8,6 +8,7 @@ use crate::model::{Error, InputKind, Result, bounds::ITEM_BYTES};
 use bytes::Bytes;
 use csv::ByteRecord;
 use std::io::{self, Cursor, Read};
+use std::sync::Once;
 
 /// Added after the text. It is a record of its own, unless a quote was left open and swallows it.
 const END_MARK: &[u8] = b"\n\0";
@@ -100,6 +101,13 @@ impl Rows {
             return Err(self.fault(&format!(
                 "has {found} values, and there are {width} columns; quote any value that holds the separator"
             )));
+        }
+        if self.record.len() < width {
+            // A file is read twice, and once is enough to say it.
+            static TOLD: Once = Once::new();
+            TOLD.call_once(|| {
+                tracing::warn!("{}", self.fault("has fewer values than there are columns; the rest are taken as empty"))
+            });
         }
         let mut row = Vec::with_capacity(self.record.as_slice().len() + width);
         for position in 0..width {
