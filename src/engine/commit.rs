@@ -133,8 +133,16 @@ impl CommitLoop {
         self.conclude(polled)
     }
 
-    /// A call that is refused half-way leaves the batch with its answer, and the rest stay for another turn.
     fn turn(&mut self, batch: &mut Vec<Call>, does_own_work: bool) -> Result<()> {
+        match self.try_turn(batch, does_own_work) {
+            // The ledger has now forgotten all that it knew, and so presumes nothing.
+            Err(_) if self.ledger.is_presuming => self.try_turn(batch, does_own_work),
+            outcome => outcome,
+        }
+    }
+
+    /// A call that is refused half-way leaves the batch with its answer, and the rest stay for another turn.
+    fn try_turn(&mut self, batch: &mut Vec<Call>, does_own_work: bool) -> Result<()> {
         let started = Instant::now();
         let errands = match self.apply(batch, does_own_work) {
             Ok(Some(errands)) => errands,
@@ -172,6 +180,7 @@ impl CommitLoop {
             match batch[index].action.apply(&mut self.ledger) {
                 Err(error) if matches!(error.code(), ErrorCode::Unavailable | ErrorCode::Failed) => return Err(error),
                 Err(error) if self.ledger.edits != edits => {
+                    self.ledger.store.confirm()?;
                     batch.remove(index).action.answer(Some(error));
                     return Ok(None);
                 }

@@ -36,9 +36,20 @@ pub(crate) enum Access {
 /// needs an answer, which then reports their errors. `ErrorCode::Unavailable` means that trying again may help.
 /// After any error the caller rolls back, and the next `begin` reconnects if it must.
 ///
-/// Statements number their parameters `$1`, `$2`, …, and test a [`Value::Ints`] with `IN list($1)`.
+/// Statements number their parameters `$1`, `$2`, …, and test a list of values with `IN list($1)`.
 pub(crate) trait Connection: Send {
     fn begin(&mut self, access: Access) -> Result<()>;
+
+    /// Begins a write for a caller who expects that no turn follows `last_turn`. If this returns true, the caller need
+    /// not ask: the transaction fails unless that is so, and [`now`](Self::now) is reckoned without a round trip.
+    fn begin_presuming(&mut self, patience: Duration, _last_turn: i64) -> Result<bool> {
+        self.begin(Access::Write { patience }).map(|()| false)
+    }
+
+    /// Fails if what was presumed is not so. It is for a caller who will answer someone without committing.
+    fn confirm(&mut self) -> Result<()> {
+        Ok(())
+    }
 
     /// The store's clock when this transaction won its lock or snapshot.
     fn now(&mut self) -> Result<Timestamp>;
@@ -80,6 +91,7 @@ pub(crate) enum Value<'a> {
     Text(&'a str),
     Blob(Cow<'a, [u8]>),
     Ints(&'a [i64]),
+    Texts(&'a [&'a str]),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -2,10 +2,11 @@
 
 use super::Store;
 use super::codec::record;
-use super::driver::{Table, Type, Write};
+use super::driver::{Table, Type, Value, Write};
 use crate::model::dedupe::KeyState;
 use crate::model::{Result, Timestamp};
 use serde::{Serialize, de::DeserializeOwned};
+use std::collections::HashMap;
 
 static KEYS: Table = Table {
     name: "keys",
@@ -21,9 +22,13 @@ static RECORDS: Table = Table {
 impl Store {
     /// A key that is not stored has the default state.
     pub fn load_keys(&mut self, names: &[&str]) -> Result<Vec<KeyState>> {
-        let sets: Vec<_> = names.iter().map(|name| [(*name).into()]).collect();
-        let rows = self.select_each("SELECT state FROM keys WHERE name = $1", &sets, |row| row.record(0))?;
-        Ok(rows.into_iter().map(|mut rows| rows.pop().unwrap_or_default()).collect())
+        let mut stored = HashMap::new();
+        if !names.is_empty() {
+            self.select("SELECT name, state FROM keys WHERE name IN list($1)", &[Value::Texts(names)], |row| {
+                Ok(stored.insert(row.text(0)?.unwrap_or_default().to_owned(), row.record::<KeyState>(1)?).is_some())
+            })?;
+        }
+        Ok(names.iter().map(|name| stored.get(*name).cloned().unwrap_or_default()).collect())
     }
 
     pub fn save_keys<'a>(&mut self, keys: impl Iterator<Item = (&'a str, KeyState)>, now: Timestamp) -> Result<()> {

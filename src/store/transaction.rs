@@ -2,6 +2,7 @@
 
 use super::driver::{Access, Connection, Row, Table, Value, Write};
 use crate::model::{Result, Timestamp};
+use std::time::Duration;
 
 /// A connection, used for one transaction after another.
 pub(crate) struct Store(Box<dyn Connection>);
@@ -13,6 +14,14 @@ impl Store {
 
     pub fn begin(&mut self, access: Access) -> Result<()> {
         self.0.begin(access)
+    }
+
+    pub fn begin_presuming(&mut self, patience: Duration, last_turn: u64) -> Result<bool> {
+        self.0.begin_presuming(patience, super::codec::int(last_turn))
+    }
+
+    pub fn confirm(&mut self) -> Result<()> {
+        self.0.confirm()
     }
 
     pub fn now(&mut self) -> Result<Timestamp> {

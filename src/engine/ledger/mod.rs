@@ -20,6 +20,10 @@ use crate::store::{News, Store};
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::mem::take;
+use std::time::{Duration, Instant};
+
+/// A process that has seen no sign of another for this long presumes that there is no news, and saves a round trip.
+const ALONE_AFTER: Duration = Duration::from_secs(10);
 
 pub(crate) struct Ledger {
     /// For reads. A statement sees this turn's changes to a table only after they are flushed.
@@ -46,6 +50,9 @@ pub(crate) struct Ledger {
     /// The last commit that was seen, and this process's node as of then.
     seen: Option<(u64, Option<NodeId>)>,
     remembers: bool,
+    had_company: Option<Instant>,
+    /// Whether the turn began on the presumption that there is no news, and so fails if there is.
+    pub is_presuming: bool,
     gossip: Gossip,
 }
 
@@ -78,15 +85,25 @@ impl Ledger {
             changes: Changes::default(),
             seen: None,
             remembers: false,
+            had_company: None,
+            is_presuming: false,
             gossip: Gossip::default(),
         }
     }
 
     /// Starts a transaction, and catches up with what others have committed.
     pub fn begin(&mut self, access: Access) -> Result<()> {
-        self.store.begin(access)?;
-        self.edits = 0;
-        let news = self.seen.map(|(turn, _)| self.store.news_since(turn)).transpose()?;
+        (self.edits, self.is_presuming) = (0, false);
+        match (access, self.seen) {
+            (Access::Write { patience }, Some((turn, _))) if self.is_alone() => {
+                self.is_presuming = self.store.begin_presuming(patience, turn)?;
+            }
+            _ => self.store.begin(access)?,
+        }
+        let news = self.seen.filter(|_| !self.is_presuming).map(|(turn, _)| self.store.news_since(turn)).transpose()?;
+        if matches!(news, Some(News::Gap | News::Since(..))) {
+            self.had_company = Some(Instant::now());
+        }
         let mut has_node_news = false;
         match news {
             None | Some(News::None) => {}
@@ -122,9 +139,16 @@ impl Ledger {
         Ok(())
     }
 
+    fn is_alone(&self) -> bool {
+        self.remembers
+            && self.nodes.iter().all(|node| Some(node.id) == self.me)
+            && self.had_company.is_none_or(|seen| seen.elapsed() > ALONE_AFTER)
+    }
+
     /// Ends the transaction, writing nothing if nothing was changed.
     pub fn commit(&mut self) -> Result<()> {
         if self.edits == 0 {
+            self.store.confirm()?;
             self.store.rollback();
         } else {
             self.flush()?;

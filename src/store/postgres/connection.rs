@@ -1,188 +1,94 @@
-//! The store's write lock, and commits whose fate is always known.
-//!
-//! Winning the lock also writes a receipt. If the answer to COMMIT is lost, the writer wins the lock again, which
-//! proves that the old transaction is over, and looks for the receipt. Transaction ids would not do: after a crash,
-//! PostgreSQL gives out again those that never reached its disk.
+//! The store's transactions, in as few round trips and statements as they can be.
 
-use super::request::{Request, spell, spell_write};
+use super::lock::{Presumption, Receipts, end_silent_holder};
+use super::request::{Request, spell};
 use super::session::{BEGIN_READ, BEGIN_WRITE, Session, UNHURRIED};
-use super::{Server, errors::Fault, notices, schema};
+use super::{Server, errors::Fault, notices, schema, writes::Writes};
 use crate::model::{Error, Result, Timestamp};
 use crate::store::driver::{Access, Connection, Row, RowSink, Table, Value, Write};
 use crate::store::gate::Pass;
-use rustc_hash::FxHashMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
-use std::{sync::Arc, thread};
-use tokio_postgres::error::SqlState;
-
-/// The key of the advisory lock, which is per database.
-pub(super) const LOCK: i64 = i64::from_be_bytes(*b"\0towpath");
 
 const CLOCK: &str = "SELECT (date_part('epoch', clock_timestamp()) * 1e6)::bigint";
-const WIN_LOCK: &str = "
-    INSERT INTO receipts (issued, writer)
-    SELECT (date_part('epoch', clock_timestamp()) * 1e6)::bigint, $2 FROM pg_advisory_xact_lock($1)
-    RETURNING issued";
-const FIND_RECEIPT: &str = "SELECT 1 FROM receipts WHERE issued = $1 AND writer = $2";
-const DROP_RECEIPTS: &str = "DELETE FROM receipts WHERE issued = ANY($1) AND writer = $2";
-/// A process leaves its last few receipts behind.
-const DROP_OLD_RECEIPTS: &str = "DELETE FROM receipts WHERE issued < $1 - 30 * 86400e6::bigint";
-const MOST_RECEIPTS: usize = 128;
-
-/// PostgreSQL's own idle timeout misses a client that stops in the middle of a statement or of reading an answer.
-const END_SILENT_HOLDER: &str = "
-    SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
-    WHERE locktype = 'advisory' AND granted AND (classid::bigint << 32 | objid::bigint) = $1
-        AND datname = current_database() AND wait_event_type = 'Client'
-        AND state_change < clock_timestamp() - $2 * interval '1 millisecond'";
+/// The store's clock is reckoned only from a reading that is this recent, and took at most this long to come.
+const READING_LASTS: Duration = Duration::from_secs(1);
+const SLOWEST_READING: Duration = Duration::from_millis(10);
 
 pub(super) struct PostgresConnection {
     session: Session,
     open: Option<Open>,
-    /// Those of earlier commits, which are deleted many at a time.
-    receipts: Vec<i64>,
+    writes: Writes,
+    receipts: Receipts,
+    /// The store's clock in microseconds, and a moment by which it had reached that.
+    reading: Option<(i64, Instant)>,
     last_notice: Option<Instant>,
-    writes: FxHashMap<(&'static str, Write, bool), Arc<str>>,
 }
 
 struct Open {
     access: Access,
-    clock: Clock,
+    /// The place of the request that reads the clock, until that has been sent.
+    asks_clock: Option<usize>,
+    micros: Option<i64>,
     _pass: Pass,
-}
-
-#[derive(Clone, Copy)]
-enum Clock {
-    /// The answer to the request in this place will tell.
-    Asked(usize),
-    Micros(i64),
 }
 
 impl PostgresConnection {
     pub fn new(server: Arc<Server>) -> Self {
-        let session = Session::new(server);
-        Self { session, open: None, receipts: Vec::new(), last_notice: None, writes: FxHashMap::default() }
+        let (session, receipts) = (Session::new(server), Receipts::new());
+        Self { session, open: None, writes: Writes::default(), receipts, reading: None, last_notice: None }
     }
 
-    fn start(&mut self, access: Access) -> Result<(), Fault> {
+    fn start(&mut self, access: Access, presumed: Option<Presumption>) -> Result<()> {
+        self.rollback();
         let (begin, patience, first) = match access {
             Access::Read => (BEGIN_READ, UNHURRIED, Request::new(CLOCK, &[])),
-            Access::Write { patience } => {
-                (BEGIN_WRITE, patience, Request::new(WIN_LOCK, &[Value::Int(LOCK), self.writer()]))
-            }
+            Access::Write { patience } => (BEGIN_WRITE, patience, self.receipts.win_lock(presumed.as_ref())),
         };
-        self.open = None;
-        self.session.begin(begin, patience)?;
-        self.open = Some(Open { access, clock: Clock::Asked(self.session.hold(first)), _pass: Pass::take(access) });
+        self.session.begin(begin, patience).map_err(|fault| self.session.server.explain(fault))?;
+        let (asks_clock, micros) = (Some(self.session.hold(first)), presumed.map(|presumed| presumed.micros));
+        self.open = Some(Open { access, asks_clock, micros, _pass: Pass::take(access) });
         Ok(())
     }
 
-    fn writer(&self) -> Value<'static> {
-        Value::Int(self.session.server.name)
+    /// Puts the writes so far in line, so that what is held next comes after them.
+    fn seal(&mut self) -> Result<&mut Session> {
+        self.open.as_ref().ok_or_else(no_transaction)?;
+        self.writes.take().map(|request| self.session.hold(request));
+        Ok(&mut self.session)
     }
 
     /// Sends what is held and then `requests`, whose rows go to `each`.
-    fn ask(&mut self, requests: impl IntoIterator<Item = Request>, each: &mut RowSink<'_>) -> Result<(), Fault> {
-        let open = self.open.as_mut().ok_or_else(no_transaction)?;
-        let first = self.session.next_place();
+    fn ask(&mut self, requests: impl IntoIterator<Item = Request>, each: &mut RowSink<'_>) -> Result<()> {
+        let first = self.seal()?.next_place();
         for request in requests {
             self.session.hold(request);
         }
+        let open = self.open.as_mut().ok_or_else(no_transaction)?;
+        let (asks_clock, sent) = (open.asks_clock.take(), Instant::now());
         let result = self.session.flush(&mut |place, row| {
-            if matches!(open.clock, Clock::Asked(asked) if asked == place) {
-                open.clock = Clock::Micros(row.int(0)?.unwrap_or_default());
+            if Some(place) == asks_clock {
+                open.micros = open.micros.or(row.int(0)?);
+                self.reading = reading(row, sent)?;
             }
             place.checked_sub(first).map_or(Ok(()), |index| each(index, row))
         });
-        if let Err(fault) = &result
-            && let Some(Open { access: Access::Write { patience }, .. }) = self.open.take()
-            && fault.is(&SqlState::LOCK_NOT_AVAILABLE)
-        {
-            // If this fails too, the next wait for the lock leads here again.
-            let _ = self.end_silent_holder(patience);
-        }
-        result
+        let access = open.access;
+        result.map_err(|fault| self.fail(access, fault))
     }
 
-    fn end_silent_holder(&mut self, patience: Duration) -> Result<(), Fault> {
-        self.session.begin(BEGIN_READ, patience)?;
-        self.session
-            .hold(Request::new(END_SILENT_HOLDER, &[Value::Int(LOCK), Value::Int(patience.as_millis() as i64)]));
-        self.session.commit(None, &mut |_, _| Ok(()))
-    }
-
-    fn micros(&mut self) -> Result<i64, Fault> {
-        if let Some(Open { clock: Clock::Asked(_), .. }) = self.open {
-            self.ask([], &mut |_, _| Ok(()))?;
+    fn fail(&mut self, access: Access, fault: Fault) -> Error {
+        (self.open, self.reading) = (None, None);
+        if let Access::Write { patience } = access {
+            end_silent_holder(&mut self.session, &fault, patience);
         }
-        match self.open {
-            Some(Open { clock: Clock::Micros(micros), .. }) => Ok(micros),
-            _ => Err(no_transaction().into()),
-        }
-    }
-
-    fn commit_write(&mut self, patience: Duration) -> Result<(), Fault> {
-        let receipt = self.micros()?;
-        if self.last_notice.is_none() {
-            self.session.hold(Request::new(DROP_OLD_RECEIPTS, &[Value::Int(receipt)]));
-        }
-        if self.receipts.len() >= MOST_RECEIPTS {
-            self.session.hold(Request::new(DROP_RECEIPTS, &[Value::Ints(&self.receipts), self.writer()]));
-            self.receipts.clear();
-        }
-        let notice = notices::due(&self.session.server, &mut self.last_notice);
-        let result = self.session.commit(notice, &mut |_, _| Ok(()));
-        self.open = None;
-        match result {
-            Err(fault) if fault.is_refusal() || !self.was_committed(receipt, patience) => return Err(fault),
-            _ => self.receipts.push(receipt),
-        }
-        schema::count_commit(&self.session.server);
-        Ok(())
-    }
-
-    /// Waits for as long as it takes, since either guess could double a job or lose one.
-    fn was_committed(&mut self, receipt: i64, patience: Duration) -> bool {
-        let mut warned = false;
-        loop {
-            match self.find_receipt(receipt, patience) {
-                Ok(found) => return found,
-                Err(gone) if gone.is(&SqlState::INVALID_CATALOG_NAME) || gone.is(&SqlState::UNDEFINED_TABLE) => {
-                    return false;
-                }
-                Err(fault) if !std::mem::replace(&mut warned, true) => {
-                    let store = &self.session.server.address.shown;
-                    tracing::warn!("waiting for the store {store} to say whether the last commit was kept: {fault}");
-                }
-                Err(_) => {}
-            }
-            self.rollback();
-            thread::sleep(Duration::from_millis(fastrand::u64(100..300)));
-        }
-    }
-
-    fn find_receipt(&mut self, receipt: i64, patience: Duration) -> Result<bool, Fault> {
-        let mut found = false;
-        self.start(Access::Write { patience })?;
-        self.ask([Request::new(FIND_RECEIPT, &[Value::Int(receipt), self.writer()])], &mut |_, _| {
-            found = true;
-            Ok(())
-        })?;
-        // This commit waits for synchronous standbys, which the interrupted one may not have done.
-        self.session.commit(None, &mut |_, _| Ok(()))?;
-        self.open = None;
-        Ok(found)
-    }
-
-    fn hold(&mut self, request: Request) -> Result<()> {
-        self.open.as_ref().ok_or_else(no_transaction)?;
-        self.session.hold(request);
-        Ok(())
-    }
-
-    fn explain(&self, fault: Fault) -> Error {
         self.session.server.explain(fault)
     }
+}
+
+fn reading(row: &dyn Row, sent: Instant) -> Result<Option<(i64, Instant)>> {
+    let received = Instant::now();
+    Ok(row.int(0)?.filter(|_| received - sent <= SLOWEST_READING).map(|micros| (micros, received)))
 }
 
 fn no_transaction() -> Error {
@@ -191,46 +97,71 @@ fn no_transaction() -> Error {
 
 impl Connection for PostgresConnection {
     fn begin(&mut self, access: Access) -> Result<()> {
-        self.start(access).map_err(|fault| self.explain(fault))
+        self.start(access, None)
+    }
+
+    fn begin_presuming(&mut self, patience: Duration, last_turn: i64) -> Result<bool> {
+        let reading = self.reading.filter(|(_, read)| read.elapsed() < READING_LASTS);
+        let micros = reading.map(|(micros, read)| micros + read.elapsed().as_micros() as i64);
+        self.start(Access::Write { patience }, micros.map(|micros| Presumption { last_turn, micros }))?;
+        Ok(micros.is_some())
+    }
+
+    fn confirm(&mut self) -> Result<()> {
+        if self.open.as_ref().is_some_and(|open| open.asks_clock.is_none()) {
+            return Ok(());
+        }
+        self.ask([], &mut |_, _| Ok(()))
     }
 
     fn now(&mut self) -> Result<Timestamp> {
-        self.micros().map(|micros| Timestamp::from_millis(micros / 1000)).map_err(|fault| self.explain(fault))
+        if self.open.as_ref().is_some_and(|open| open.micros.is_none()) {
+            self.confirm()?;
+        }
+        let micros = self.open.as_ref().and_then(|open| open.micros).ok_or_else(no_transaction)?;
+        Ok(Timestamp::from_millis(micros / 1000))
     }
 
     fn query(&mut self, sql: &str, sets: &[&[Value<'_>]], each: &mut RowSink<'_>) -> Result<()> {
-        if sets.is_empty() {
-            return Ok(());
-        }
         let sql = spell(sql);
-        self.ask(sets.iter().map(|set| Request::new(sql.clone(), set)), each).map_err(|fault| self.explain(fault))
+        if sets.is_empty() { Ok(()) } else { self.ask(sets.iter().map(|set| Request::new(sql.clone(), set)), each) }
     }
 
     fn execute(&mut self, sql: &str, params: &[Value<'_>]) -> Result<()> {
-        self.hold(Request::new(spell(sql), params))
+        self.seal()?.hold(Request::new(spell(sql), params));
+        Ok(())
     }
 
     fn write(&mut self, table: &'static Table, write: Write, values: &[Value<'_>]) -> Result<()> {
-        if values.is_empty() {
-            return Ok(());
+        if self.writes.touches(table) {
+            self.seal()?;
         }
-        let request = Request::write(table, write, values, |single| {
-            self.writes.entry((table.name, write, single)).or_insert_with(|| spell_write(table, write, single)).clone()
-        });
-        self.hold(request)
+        self.writes.add(table, write, values);
+        Ok(())
     }
 
     fn commit(&mut self) -> Result<()> {
-        match self.open.as_ref().ok_or_else(no_transaction)?.access {
-            Access::Write { patience } => self.commit_write(patience).map_err(|fault| self.explain(fault)),
-            Access::Read => {
-                self.rollback();
+        self.seal()?;
+        let Some(Open { access: access @ Access::Write { patience }, asks_clock, _pass: pass, .. }) = self.open.take()
+        else {
+            self.rollback();
+            return Ok(());
+        };
+        let (notice, sent) = (notices::due(&self.session.server, &mut self.last_notice), Instant::now());
+        let result = self.receipts.commit(&mut self.session, patience, |session| {
+            let _pass = pass;
+            session.commit(notice, &mut |place, row| {
+                if Some(place) == asks_clock {
+                    self.reading = reading(row, sent)?;
+                }
                 Ok(())
-            }
-        }
+            })
+        });
+        result.map(|()| schema::count_commit(&self.session.server)).map_err(|fault| self.fail(access, fault))
     }
 
     fn rollback(&mut self) {
+        self.writes.clear();
         self.session.rollback();
         self.open = None;
     }

@@ -4,12 +4,14 @@ mod chunks;
 mod connection;
 mod errors;
 mod link;
+mod lock;
 mod notices;
 mod request;
 mod schema;
 mod session;
 mod tls;
 mod url;
+mod writes;
 
 use super::driver::{Connection, Database};
 use super::files::Files;
@@ -46,7 +48,7 @@ struct Server {
     /// A link that its last user has finished with. Starting a command then costs one handshake, not three.
     spare: Mutex<Option<Link>>,
     commits: AtomicU64,
-    /// Tells this process's receipts and notices from the others'.
+    /// Tells this process's notices from the others'.
     name: i64,
 }
 

@@ -1,7 +1,7 @@
 //! Statements in PostgreSQL's spelling with their parameters in its binary form, and the rows that come back.
 
 use crate::model::{Error, Result};
-use crate::store::driver::{self, Row, Table, Value, Write, names};
+use crate::store::driver::{self, Row, Value};
 use bytes::{BufMut, BytesMut};
 use std::{error, sync::Arc};
 use tokio_postgres::types::{FromSql, IsNull, ToSql, Type, to_sql_checked};
@@ -22,42 +22,10 @@ impl Request {
     pub fn new(sql: impl Into<Arc<str>>, values: &[Value<'_>]) -> Self {
         Self { sql: sql.into(), params: values.iter().map(Param::new).collect() }
     }
-
-    /// One statement for all of the rows. `spell` turns it into SQL, given whether there is just one.
-    pub fn write(table: &Table, write: Write, values: &[Value<'_>], spell: impl FnOnce(bool) -> Arc<str>) -> Self {
-        let columns = table.written(write);
-        let single = values.len() == columns.len();
-        let param = |(index, (_, kind)): (usize, &(&str, driver::Type))| match values.get(index) {
-            Some(value) if single => Param { kind: types(*kind).0, ..Param::new(value) },
-            _ => Param::array(*kind, values.iter().skip(index).step_by(columns.len())),
-        };
-        Self { sql: spell(single), params: columns.iter().enumerate().map(param).collect() }
-    }
 }
 
 pub(super) fn spell(sql: &str) -> Arc<str> {
     sql.replace("NOT IN list(", "<> ALL(").replace("IN list(", "= ANY(").into()
-}
-
-pub(super) fn spell_write(table: &Table, write: Write, single: bool) -> Arc<str> {
-    let (name, columns) = (table.name, names(table.written(write)));
-    let param = |number| if single { format!("${number}") } else { format!("unnest(${number})") };
-    let params = (1..=table.written(write).len()).map(param).collect::<Vec<_>>().join(", ");
-    let insert = format!("INSERT INTO {name} ({columns}) SELECT {params}");
-    Arc::from(match write {
-        Write::Insert => insert,
-        Write::Upsert => format!("{insert} {}", table.on_conflict()),
-        Write::Delete if single => format!("DELETE FROM {name} WHERE ({columns}) = ({params})"),
-        Write::Delete if table.key_columns == 1 => format!("DELETE FROM {name} WHERE {columns} = ANY($1)"),
-        // Written as a join, this would scan the whole table whenever the planner takes it to be small.
-        Write::Delete => {
-            let keys = table.keys().iter().map(|(key, _)| format!("k.{key}")).collect::<Vec<_>>().join(", ");
-            format!(
-                "DELETE FROM {name} WHERE ctid = ANY(ARRAY(
-                    SELECT (SELECT ctid FROM {name} WHERE ({columns}) = ({keys})) FROM (SELECT {params}) k({columns})))"
-            )
-        }
-    })
 }
 
 /// The type of one value, and of an array of them.
@@ -69,20 +37,30 @@ fn types(kind: driver::Type) -> (Type, Type) {
     }
 }
 
+/// No stored name holds a NUL, so looking for one should find nothing rather than fail the transaction.
+fn storable(text: &str) -> Option<&[u8]> {
+    (!text.contains('\0')).then_some(text.as_bytes())
+}
+
 impl Param {
     fn new(value: &Value<'_>) -> Self {
         let (kind, bytes) = match value {
             Value::Null => (Type::UNKNOWN, None),
             Value::Int(int) => (Type::INT8, Some(int.to_be_bytes().to_vec())),
-            // No stored name holds a NUL, so looking for one should find nothing rather than fail the transaction.
-            Value::Text(text) => (Type::TEXT, (!text.contains('\0')).then(|| text.as_bytes().to_vec())),
+            Value::Text(text) => (Type::TEXT, storable(text).map(<[u8]>::to_vec)),
             Value::Blob(blob) => (Type::BYTEA, Some(blob.to_vec())),
             Value::Ints(ints) => return Self::array(driver::Type::Int, ints.iter().copied().map(Value::Int)),
+            Value::Texts(texts) => return Self::array(driver::Type::Text, texts.iter().copied().map(Value::Text)),
         };
         Self { kind, bytes }
     }
 
-    fn array<'a>(
+    /// Keeps its type even when it is NULL.
+    pub fn typed(kind: driver::Type, value: &Value<'_>) -> Self {
+        Self { kind: types(kind).0, ..Self::new(value) }
+    }
+
+    pub fn array<'a>(
         kind: driver::Type,
         values: impl ExactSizeIterator<Item = impl std::borrow::Borrow<Value<'a>>>,
     ) -> Self {
@@ -99,9 +77,9 @@ impl Param {
         for value in values {
             match value.borrow() {
                 Value::Int(int) => put(Some(&int.to_be_bytes())),
-                Value::Text(text) => put(Some(text.as_bytes())),
+                Value::Text(text) => put(storable(text)),
                 Value::Blob(blob) => put(Some(blob)),
-                Value::Null | Value::Ints(_) => put(None),
+                Value::Null | Value::Ints(_) | Value::Texts(_) => put(None),
             }
         }
         Self { kind, bytes: Some(bytes) }

@@ -1,7 +1,7 @@
 //! Creates and migrates the `towpath` schema, and keeps its busiest tables small.
 
 use super::session::{BEGIN_READ, BEGIN_WRITE, Session, UNHURRIED};
-use super::{Server, connection::LOCK, errors::Fault, link::Link, request::Request};
+use super::{Server, errors::Fault, link::Link, lock::LOCK, request::Request};
 use crate::model::{Error, Result};
 use crate::store::driver::{MIGRATIONS, Row, Value, migrations_after};
 use std::sync::{Arc, atomic::Ordering::Relaxed};

@@ -3,12 +3,28 @@
 CREATE TABLE format (version bigint NOT NULL);
 INSERT INTO format VALUES (0);
 
--- Proof of recent commits, for a writer who did not hear the answer. `issued` is in microseconds.
+-- The fate of recent commits, for a writer who did not hear the answer.
 CREATE TABLE receipts (
-    issued bigint NOT NULL,
-    writer bigint NOT NULL,
-    PRIMARY KEY (issued, writer)
+    id bigint PRIMARY KEY,
+    kept boolean NOT NULL,
+    issued timestamptz NOT NULL DEFAULT now()
 );
+
+-- Takes the write lock, leaves a receipt, and gives the time in microseconds. A writer who goes on without waiting
+-- for this answer says which turn and time it presumed; others pass -1.
+CREATE FUNCTION win_lock(lock bigint, receipt bigint, last_turn bigint, presumed bigint) RETURNS bigint
+LANGUAGE plpgsql AS $$
+DECLARE
+    won text := pg_advisory_xact_lock(lock);
+    micros bigint := date_part('epoch', clock_timestamp()) * 1e6;
+BEGIN
+    INSERT INTO receipts (id, kept) SELECT receipt, true
+    WHERE last_turn < 0 OR abs(micros - presumed) < 100000 AND NOT EXISTS (SELECT FROM turns WHERE turn > last_turn);
+    IF NOT FOUND THEN
+        RAISE serialization_failure USING MESSAGE = 'the store has moved on; Towpath will do this transaction again';
+    END IF;
+    RETURN micros;
+END $$;
 
 -- Result files, each chunk under the offset of its first byte.
 CREATE TABLE file_chunks (

@@ -116,7 +116,7 @@ impl Session {
         self.held.clear();
         // Starting afresh also leaves behind a server that has become a standby.
         result.inspect_err(|fault| {
-            if !fault.is(&SqlState::LOCK_NOT_AVAILABLE) {
+            if !fault.is(&SqlState::LOCK_NOT_AVAILABLE) && !fault.is(&SqlState::T_R_SERIALIZATION_FAILURE) {
                 self.disconnect();
             }
         })

@@ -98,11 +98,14 @@ impl ToSql for Borrowed<'_> {
             Value::Text(text) => unsafe { assign.assign_text(text, SQLITE_STATIC()) },
             // SAFETY: as for text.
             Value::Blob(blob) => unsafe { assign.assign_blob(blob, SQLITE_STATIC()) },
-            Value::Ints(ints) => {
-                Rc::new(ints.iter().copied().map(rusqlite::types::Value::from).collect::<Vec<_>>()).into_sql(assign)
-            }
+            Value::Ints(ints) => assign_list(ints.iter().copied(), assign),
+            Value::Texts(texts) => assign_list(texts.iter().copied().map(str::to_owned), assign),
         }
     }
+}
+
+fn assign_list(values: impl Iterator<Item: Into<rusqlite::types::Value>>, assign: Assign) -> rusqlite::Result<()> {
+    Rc::new(values.map(Into::into).collect::<Vec<_>>()).into_sql(assign)
 }
 
 impl Row for rusqlite::Row<'_> {

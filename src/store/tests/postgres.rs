@@ -78,6 +78,26 @@ fn a_silent_holder_loses_the_lock_and_its_commit_is_refused() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL and PgBouncer; run scripts/test"]
+fn a_write_that_wrongly_presumes_there_is_no_news_keeps_nothing() {
+    on_each_route(|url| {
+        let mut connection = connect(url);
+        sql(url, "INSERT INTO towpath.turns VALUES (7, '', '')");
+        let mut write_presuming = |turn| {
+            // It presumes only after a quick reading of the clock.
+            while !connection.begin_presuming(Duration::from_secs(20), turn).unwrap() {
+                connection.now().unwrap();
+            }
+            put(&mut *connection, &turn.to_string(), b"");
+            connection.commit().map_err(|error| error.code())
+        };
+        assert_eq!(write_presuming(6), Err(ErrorCode::Unavailable));
+        assert!((0..10).any(|_| write_presuming(7).is_ok()));
+        assert_eq!(sql(url, "SELECT name FROM towpath.records WHERE kind = 'test'"), "7");
+    });
+}
+
+#[test]
 #[ignore = "needs PostgreSQL; run scripts/test"]
 fn a_listener_hears_of_the_commits_of_others() {
     let database = Database::create(&service("POSTGRES_URL"));
