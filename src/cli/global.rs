@@ -2,7 +2,7 @@
 
 use super::backend::Backend;
 use super::{paths, print::log, signals};
-use crate::model::{ErrorCode, Result};
+use crate::model::{Error, ErrorCode, Result};
 use crate::{Builder, Config, Engine};
 use std::{path::PathBuf, time::Duration};
 
@@ -18,6 +18,9 @@ pub(super) struct Global {
     /// The file that declares tasks and limits [default: ./towpath.toml]
     #[arg(long, global = true, env = "TOWPATH_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
+    /// Act through this server, with the token in TOWPATH_TOKEN, instead of opening a store
+    #[arg(long, global = true, value_name = "URL", hide = !cfg!(feature = "http"))]
+    server: Option<String>,
     /// Report in JSON
     #[arg(long, global = true)]
     pub json: bool,
@@ -33,6 +36,7 @@ impl Global {
     /// Only a file that was asked for has to exist.
     pub fn config(&self) -> Result<Config> {
         match &self.config {
+            _ if self.server.is_some() => Ok(Config::default()),
             Some(path) => Config::read(path),
             None => Config::read("towpath.toml")
                 .or_else(|error| if error.code() == ErrorCode::NotFound { Ok(Config::default()) } else { Err(error) }),
@@ -41,6 +45,11 @@ impl Global {
 
     /// An engine on the store, which is yet to be told its tasks and slots.
     pub fn builder(&self) -> Result<Builder> {
+        if self.server.is_some() {
+            return Err(Error::forbidden(
+                "this needs the store itself, so it cannot go through --server, which starts only declared tasks",
+            ));
+        }
         let store = self.store.clone().filter(|store| !store.is_empty());
         let builder = Engine::builder(store.map_or_else(paths::default_store, |store| Ok(store.into()))?);
         Ok(match &self.files {
@@ -56,6 +65,11 @@ impl Global {
 
     /// Runs `act` with the tasks and limits of `config`, and no node.
     pub async fn with_tasks<T>(&self, config: Config, act: impl AsyncFnOnce(&Backend) -> Result<T>) -> Result<T> {
+        #[cfg(feature = "http")]
+        if let Some(server) = &self.server {
+            signals::serve(None)?;
+            return act(&Backend::remote(server)?).await;
+        }
         with_engine(self.builder()?.config(config).slots(0), async |engine| act(&Backend::Local(engine.clone())).await)
             .await
     }
@@ -72,7 +86,7 @@ impl Global {
 pub(super) async fn with_engine<T>(builder: Builder, act: impl AsyncFnOnce(&Engine) -> Result<T>) -> Result<T> {
     let engine = builder.open().await?;
     let outcome = async {
-        signals::serve(&engine)?;
+        signals::serve(Some(&engine))?;
         act(&engine).await
     };
     let outcome = outcome.await;

@@ -17,6 +17,7 @@ use commands::Subcommand;
 use exit::Exit;
 use global::Global;
 use std::process::ExitCode;
+use tokio::runtime::Builder;
 
 /// Runs jobs that must finish.
 ///
@@ -42,7 +43,8 @@ pub fn main() -> ExitCode {
 }
 
 fn execute(command: Subcommand, global: &Global) -> Result<Exit> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let mut runtime = if command.serves_http() { Builder::new_multi_thread() } else { Builder::new_current_thread() };
+    let runtime = runtime.enable_all().build();
     let runtime = runtime.map_err(|error| Error::failed(format!("cannot start: {error}")))?;
     let exit = runtime.block_on(command.execute(global));
     // A thread may still be blocked on a pipe that nobody tends.

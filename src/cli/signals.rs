@@ -20,19 +20,19 @@ struct Heard {
 
 struct Listener {
     signals: Handle,
-    engine: Engine,
+    engine: Option<Engine>,
     /// Which signal, counted from 1, stops running attempts.
     interrupts_at: usize,
 }
 
 /// Makes `engine` the one that signals concern. From now on, Ctrl-Z takes effect between its transactions.
-pub(super) fn serve(engine: &Engine) -> Result<()> {
+pub(super) fn serve(engine: Option<&Engine>) -> Result<()> {
     let mut listener = LISTENER.lock();
     let signals = match listener.take() {
         Some(earlier) => earlier.signals,
         None => listen().map_err(cannot_listen)?,
     };
-    *listener = Some(Listener { signals, engine: engine.clone(), interrupts_at: usize::MAX });
+    *listener = Some(Listener { signals, engine: engine.cloned(), interrupts_at: usize::MAX });
     Ok(())
 }
 
@@ -61,10 +61,11 @@ fn obey(signal: i32) {
     let concerned = LISTENER.lock().as_ref().map(|listener| (listener.engine.clone(), listener.interrupts_at));
     let Some((engine, interrupts_at)) = concerned else { return };
     if signal == SIGTSTP {
-        return engine.suspended(|| drop(signal_hook::low_level::raise(SIGSTOP)));
+        let stop = || drop(signal_hook::low_level::raise(SIGSTOP));
+        return engine.map_or_else(stop, |engine| engine.suspended(stop));
     }
     if count() + 1 >= interrupts_at {
-        engine.interrupt();
+        engine.iter().for_each(Engine::interrupt);
     }
     HEARD.send_modify(|heard| *heard = Heard { first: heard.first.or(Some(signal)), count: heard.count + 1 });
 }

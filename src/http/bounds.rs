@@ -26,6 +26,6 @@ pub(super) const FORM_FILES: usize = 1_000;
 pub(super) const PATIENCE: Duration = Duration::from_secs(30);
 /// What a body must average once `PATIENCE` has passed.
 pub(super) const SLOWEST_BYTES_PER_SECOND: u32 = 1_000;
-pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(60);
+pub(crate) const LONGEST_WAIT: Duration = Duration::from_secs(60);
 /// How long requests that are under way may go on at shutdown.
 pub(super) const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);

@@ -2,7 +2,7 @@
 
 pub(crate) mod api;
 mod body;
-mod bounds;
+pub(crate) mod bounds;
 mod caller;
 mod connection;
 mod dashboard;

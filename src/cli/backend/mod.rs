@@ -1,6 +1,8 @@
 //! All that commands ask of an engine, wherever it runs. Each method means what the [`Engine`]'s own does.
 
 mod order;
+#[cfg(feature = "http")]
+mod remote;
 
 pub(super) use order::{FirstItems, Order, Wanted};
 
@@ -14,20 +16,58 @@ use std::{path::Path, sync::Arc, time::Duration};
 
 pub(super) enum Backend {
     Local(Engine),
+    #[cfg(feature = "http")]
+    Remote(remote::Remote),
 }
 
 pub(super) enum Watch {
     Local(JobWatch),
+    #[cfg(feature = "http")]
+    Remote(remote::RemoteWatch),
 }
 
 pub(super) enum Download {
     Local(crate::Download),
+    #[cfg(feature = "http")]
+    Remote(remote::RemoteDownload),
+}
+
+/// Calls a method that the local and the remote half both have.
+macro_rules! either {
+    ($this:ident.$method:ident($($argument:expr),*)) => {
+        match $this {
+            Self::Local(local) => local.$method($($argument),*).await,
+            #[cfg(feature = "http")]
+            Self::Remote(remote) => remote.$method($($argument),*).await,
+        }
+    };
+}
+
+#[cfg(feature = "http")]
+impl Backend {
+    pub fn remote(server: &str) -> Result<Self> {
+        remote::Remote::new(server).map(Self::Remote)
+    }
+
+    pub async fn create_token(&self, name: &str, admin: bool) -> Result<String> {
+        either!(self.create_token(name, admin))
+    }
+
+    pub async fn tokens(&self) -> Result<Vec<crate::TokenInfo>> {
+        either!(self.tokens())
+    }
+
+    pub async fn revoke_tokens(&self, id_or_name: &str) -> Result<Vec<crate::TokenInfo>> {
+        either!(self.revoke_tokens(id_or_name))
+    }
 }
 
 impl Backend {
     pub async fn submit(&self, order: &Order) -> Result<Submitted> {
         match self {
             Self::Local(engine) => engine.submit(order.submission(engine).await?).await,
+            #[cfg(feature = "http")]
+            Self::Remote(remote) => remote.submit(order).await,
         }
     }
 
@@ -35,6 +75,8 @@ impl Backend {
     pub async fn task(&self, name: &str) -> Result<Option<Arc<Declaration>>> {
         match self {
             Self::Local(engine) => Ok(engine.tasks().find(|task| *task.name == *name).cloned()),
+            #[cfg(feature = "http")]
+            Self::Remote(remote) => remote.task(name).await,
         }
     }
 
@@ -42,6 +84,8 @@ impl Backend {
     pub async fn spec(&self, id: JobId) -> Result<Option<Arc<Spec>>> {
         match self {
             Self::Local(engine) => engine.spec(id).await.map(Some),
+            #[cfg(feature = "http")]
+            Self::Remote(_) => Ok(None),
         }
     }
 
@@ -55,161 +99,122 @@ impl Backend {
     pub fn watch(&self, id: JobId) -> Watch {
         match self {
             Self::Local(engine) => Watch::Local(engine.watch(id)),
+            #[cfg(feature = "http")]
+            Self::Remote(remote) => Watch::Remote(remote.watch(id)),
         }
     }
 
     pub async fn read(&self, id: JobId, item: u64, source: Source) -> Result<Download> {
         match self {
             Self::Local(engine) => engine.read(id, item, source).await.map(Download::Local),
+            #[cfg(feature = "http")]
+            Self::Remote(remote) => remote.read(id, item, source).await.map(Download::Remote),
         }
     }
 
     pub async fn job(&self, id: JobId) -> Result<JobInfo> {
-        match self {
-            Self::Local(engine) => engine.job(id).await,
-        }
+        either!(self.job(id))
     }
 
     pub async fn jobs(&self, filter: JobFilter) -> Result<Vec<JobInfo>> {
-        match self {
-            Self::Local(engine) => engine.jobs(filter).await,
-        }
+        either!(self.jobs(filter))
     }
 
     pub async fn named(&self, name: &str) -> Result<Option<JobId>> {
-        match self {
-            Self::Local(engine) => engine.named(name).await,
-        }
+        either!(self.named(name))
     }
 
     pub async fn newest_from(&self, folder: &Path) -> Result<Option<JobId>> {
-        match self {
-            Self::Local(engine) => engine.newest_from(folder).await,
-        }
+        either!(self.newest_from(folder))
     }
 
     pub async fn items(&self, id: JobId, filter: ItemFilter) -> Result<Vec<ItemInfo>> {
-        match self {
-            Self::Local(engine) => engine.items(id, filter).await,
-        }
+        either!(self.items(id, filter))
     }
 
     pub async fn inputs(&self, id: JobId, after: u64, limit: usize) -> Result<Vec<Bytes>> {
-        match self {
-            Self::Local(engine) => engine.inputs(id, after, limit).await,
-        }
+        either!(self.inputs(id, after, limit))
     }
 
     pub async fn load(&self) -> Result<Load> {
-        match self {
-            Self::Local(engine) => engine.load().await,
-        }
+        either!(self.load())
     }
 
     pub async fn nodes(&self) -> Result<Vec<NodeInfo>> {
-        match self {
-            Self::Local(engine) => engine.nodes().await,
-        }
+        either!(self.nodes())
     }
 
     pub async fn wait(&self, id: JobId) -> Result<JobInfo> {
-        match self {
-            Self::Local(engine) => engine.wait(id).await,
-        }
+        either!(self.wait(id))
     }
 
     pub async fn add_items(&self, id: JobId, items: Vec<Bytes>) -> Result<u64> {
-        match self {
-            Self::Local(engine) => engine.add_items(id, items).await,
-        }
+        either!(self.add_items(id, items))
     }
 
     pub async fn close_input(&self, id: JobId, state: InputState) -> Result<()> {
-        match self {
-            Self::Local(engine) => engine.close_input(id, state).await,
-        }
+        either!(self.close_input(id, state))
     }
 
     pub async fn reopen_input(&self, id: JobId) -> Result<()> {
-        match self {
-            Self::Local(engine) => engine.reopen_input(id).await,
-        }
+        either!(self.reopen_input(id))
     }
 
     pub async fn run(&self, id: JobId) -> Result<Submitted> {
-        match self {
-            Self::Local(engine) => engine.run(id).await,
-        }
+        either!(self.run(id))
     }
 
     pub async fn pause(&self, id: JobId) -> Result<()> {
-        match self {
-            Self::Local(engine) => engine.pause(id).await,
-        }
+        either!(self.pause(id))
     }
 
     pub async fn resume(&self, id: JobId) -> Result<()> {
-        match self {
-            Self::Local(engine) => engine.resume(id).await,
-        }
+        either!(self.resume(id))
     }
 
     pub async fn retry(&self, id: JobId) -> Result<()> {
-        match self {
-            Self::Local(engine) => engine.retry(id).await,
-        }
+        either!(self.retry(id))
     }
 
     pub async fn abort(&self, id: JobId) -> Result<()> {
-        match self {
-            Self::Local(engine) => engine.abort(id).await,
-        }
+        either!(self.abort(id))
     }
 
     pub async fn terminate(&self, which: Termination) -> Result<Vec<JobId>> {
-        match self {
-            Self::Local(engine) => engine.terminate(which).await,
-        }
+        either!(self.terminate(which))
     }
 
     pub async fn remove(&self, id: JobId) -> Result<()> {
-        match self {
-            Self::Local(engine) => engine.remove(id).await,
-        }
+        either!(self.remove(id))
     }
 
     pub async fn prune(&self, filter: JobFilter, ended_before: Option<Timestamp>) -> Result<u64> {
-        match self {
-            Self::Local(engine) => engine.prune(filter, ended_before).await,
-        }
+        either!(self.prune(filter, ended_before))
     }
 
     pub async fn reclaim_space(&self) -> Result<()> {
         match self {
             Self::Local(engine) => engine.reclaim_space().await,
+            #[cfg(feature = "http")]
+            // A running engine does this by itself.
+            Self::Remote(_) => Ok(()),
         }
     }
 }
 
 impl Watch {
     pub async fn changed(&mut self) -> Result<()> {
-        match self {
-            Self::Local(watch) => watch.changed().await,
-        }
+        either!(self.changed())
     }
 
     pub async fn phase_changed(&mut self) -> Result<()> {
-        match self {
-            Self::Local(watch) => watch.phase_changed().await,
-        }
+        either!(self.phase_changed())
     }
 }
 
 impl Download {
     pub async fn chunk(&mut self) -> Result<Option<Bytes>> {
-        match self {
-            Self::Local(download) => download.chunk().await,
-        }
+        either!(self.chunk())
     }
 }
 

@@ -7,7 +7,11 @@ mod manual;
 mod output;
 mod results;
 mod resume;
+#[cfg(feature = "http")]
+mod serve;
 mod submit;
+#[cfg(feature = "http")]
+mod token;
 mod work;
 
 use super::run::Failed;
@@ -55,6 +59,13 @@ pub(super) enum Subcommand {
     Nodes,
     /// Run declared tasks and detached commands until stopped
     Work(work::Work),
+    /// Serve declared tasks over HTTP, with a dashboard, and run them
+    #[cfg(feature = "http")]
+    Serve(serve::Serve),
+    /// Make, list or revoke the tokens that a server asks for
+    #[cfg(feature = "http")]
+    #[command(subcommand)]
+    Token(token::Token),
     /// Print completions for a shell
     Completions(manual::Completions),
     /// Print the manual page
@@ -83,13 +94,29 @@ impl Subcommand {
             Self::Load => look::load(global).await,
             Self::Nodes => look::nodes(global).await,
             Self::Work(work) => work.execute(global).await,
+            #[cfg(feature = "http")]
+            Self::Serve(serve) => serve.execute(global).await,
+            #[cfg(feature = "http")]
+            Self::Token(token) => token.execute(global).await,
             Self::Completions(completions) => completions.execute(),
             Self::Man => manual::page(),
         }
     }
 
+    pub fn serves_http(&self) -> bool {
+        match self {
+            #[cfg(feature = "http")]
+            Self::Serve(_) => true,
+            _ => false,
+        }
+    }
+
     /// A service tells what it is doing. Other commands speak only of trouble.
     pub fn log_level(&self, global: &Global) -> LevelFilter {
-        if matches!(self, Self::Work(_)) && !global.quiet { LevelFilter::INFO } else { LevelFilter::WARN }
+        if (matches!(self, Self::Work(_)) || self.serves_http()) && !global.quiet {
+            LevelFilter::INFO
+        } else {
+            LevelFilter::WARN
+        }
     }
 }

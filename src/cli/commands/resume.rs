@@ -75,7 +75,7 @@ impl Resume {
     async fn input(&self, backend: &Backend, job: &JobInfo, spec: Option<Arc<Spec>>) -> Result<Option<Input>> {
         let Some(source) = self.input.source() else { return Ok(None) };
         let columns = match &job.task {
-            Some(task) => backend.task(task).await?.as_deref().map(super::submit::columns),
+            Some(task) => backend.task(task).await?.map(|task| task.needed_columns()),
             None => spec.as_deref().and_then(Spec::command).map(|command| template::names_used(command)),
         };
         unblocked(move || source.open(&columns.unwrap_or_default())).await.map(Some)

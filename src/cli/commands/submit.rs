@@ -7,8 +7,7 @@ use crate::cli::run::{Memo, Visit, launch};
 use crate::cli::{Exit, Global, args::OutputArgs};
 use crate::model::params::{self, ParamKind};
 use crate::model::task::Declaration;
-use crate::model::template::{self, Names, Template};
-use crate::model::{Error, InputKind, Result};
+use crate::model::{Error, Result};
 use std::path::PathBuf;
 
 #[derive(Debug, clap::Args)]
@@ -52,10 +51,10 @@ impl Submit {
         let output = OutputArgs { keep_order: true, tag: self.tag };
         let memo = Memo { source: source.as_ref().map(Source::spelled), output, ..Memo::default() };
         let input = match source {
-            Some(source) => Some(source.start(task.map(columns).unwrap_or_default()).await?),
+            Some(source) => Some(source.start(task.map(Declaration::needed_columns).unwrap_or_default()).await?),
             None => None,
         };
-        task.map(|task| check_placeholders(task, input.as_ref().map(|input| &input.kind))).transpose()?;
+        task.map(|task| task.parse_command(input.as_ref().map(|input| &input.kind))).transpose()?;
         let order = self.job.order(backend, self.wanted(task)).await?;
         launch(backend, order, input, &Visit { global, memo, detaches: !self.wait, streamed: None }).await
     }
@@ -74,16 +73,4 @@ impl Submit {
             files: files.into_iter().map(upload).collect(),
         }
     }
-}
-
-/// The names in a task's command that its input must supply.
-pub(super) fn columns(task: &Declaration) -> Vec<String> {
-    let mut names = task.command.as_deref().map(template::names_used).unwrap_or_default();
-    names.retain(|name| task.param(name).is_none());
-    names
-}
-
-fn check_placeholders(task: &Declaration, inputs: Option<&InputKind>) -> Result<()> {
-    let names = Names { inputs, params: Some(task.params.iter().map(|param| param.name.as_str()).collect()) };
-    task.command.as_deref().map(|command| Template::parse(command, &names)).transpose().map(drop)
 }

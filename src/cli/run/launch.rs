@@ -101,8 +101,10 @@ async fn check_same(backend: &Backend, job: &JobInfo, order: &Order, has_input: 
         .into_iter()
         .find_map(|(differs, how)| differs.then_some(how)),
         (Wanted::Task { name, params, files }, None) if job.task.as_ref() == Some(name) => {
-            let accepted = backend.task(name).await?.zip(spec.as_ref()).and_then(|(task, spec)| {
-                let json = task.accept_params(serde_json::to_vec(params).ok()?.into(), spec, Readiness::Final).ok()?;
+            let accepted = backend.task(name).await?.and_then(|task| {
+                let json = task
+                    .accept_params(serde_json::to_vec(params).ok()?.into(), &spec.unwrap_or_default(), Readiness::Final)
+                    .ok()?;
                 serde_json::from_slice::<serde_json::Value>(&json).ok()
             });
             if !files.is_empty() {

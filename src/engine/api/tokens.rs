@@ -6,6 +6,8 @@ use crate::model::{Caller, Error, Result, bounds, suggestion};
 
 /// The kind of record, each named by its token's hash.
 pub(super) const TOKEN: &str = "token";
+#[cfg(all(feature = "cli", feature = "http"))]
+const FIRST_TOKEN: &str = "first_token";
 /// Lets a scanner for leaked secrets know one.
 const PREFIX: &str = "towpath_";
 
@@ -22,7 +24,6 @@ impl Engine {
     /// Makes a token for `admin`, unless this has been done for the store before, even if that one was revoked.
     #[cfg(all(feature = "cli", feature = "http"))]
     pub(crate) async fn create_first_token(&self) -> Result<Option<String>> {
-        const FIRST_TOKEN: &str = "first_token";
         let token = new_token()?;
         let digest = TokenDigest::of(&token);
         let is_first = self.call(move |ledger| {
@@ -33,6 +34,11 @@ impl Engine {
             save(ledger, digest, "admin", true).map(|()| true)
         });
         Ok(is_first.await?.then_some(token))
+    }
+
+    #[cfg(all(feature = "cli", feature = "http"))]
+    pub(crate) async fn has_had_first_token(&self) -> Result<bool> {
+        self.snapshot(|snapshot| Ok(snapshot.store.load_record::<bool>(FIRST_TOKEN, "")?.is_some())).await
     }
 
     /// Lists the tokens, the oldest first.
