@@ -33,6 +33,11 @@ pub(crate) const PAGE_ROWS: usize = 10_000;
 
 /// Output up to this size is kept in its item's row; more goes to the result store.
 pub(crate) const INLINE_BYTES: usize = 32 * KIB;
+/// How much of all an item's result files is kept in its row.
+pub(crate) const INLINE_RESULTS_BYTES: usize = 256 * KIB;
+pub(crate) const WARM_BATCH_ITEMS: usize = 4_096;
+/// Past this, a slot retires the warm process that it used longest ago.
+pub(crate) const WARM_PROCESSES_PER_SLOT: usize = 4;
 /// How much of a failure's own text is kept. The item's log has the rest.
 pub(crate) const FAILURE_DETAIL_BYTES: usize = 4 * KIB;
 

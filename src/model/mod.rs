@@ -25,6 +25,7 @@ pub(crate) mod params;
 mod phase;
 pub(crate) mod pipeline;
 mod policy;
+pub(crate) mod protocol;
 mod rate;
 mod request;
 pub(crate) mod room;

@@ -1,15 +1,20 @@
 //! How one attempt runs. Each slot is a thread, so everything here may block.
 
 mod attempt;
-mod stop;
-
-pub(crate) use attempt::{Attempt, Devices, Holder, Live, Seat};
-pub(crate) use stop::Stop;
-
+pub(crate) mod checkpoint;
 mod context;
 pub(crate) mod handler;
-pub(crate) use context::States;
+mod process;
+mod stop;
+mod supervisor;
+
 pub use context::{Context, ResultWriter};
 pub use handler::AttemptError;
-mod stub;
-pub(crate) use stub::*;
+
+pub(crate) use attempt::{Attempt, Devices, Holder, Live, Seat};
+pub(crate) use context::States;
+#[cfg(feature = "cli")]
+pub(crate) use process::find_program;
+pub(crate) use process::{ProcessRunner, Program};
+pub(crate) use stop::Stop;
+pub(crate) use supervisor::Supervisor;

@@ -1,0 +1,203 @@
+//! What is worked out once for a command: its template, its program and its environment.
+
+use super::{Program, Trouble};
+use crate::model::template::{Names, Template, Values};
+use crate::model::{Command, Error, InputKind, Result, suggestion};
+use crate::runner::supervisor::{Child, Image, Input};
+use crate::runner::{Devices, Seat, Supervisor};
+use rustix::fs::{Access, access};
+use std::ffi::{CStr, CString, OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+use std::{collections::BTreeMap, env, fmt::Display, fs, io, io::Write, iter, sync::Arc};
+
+/// What reaches the store, and what a node that is itself an item was told of its own attempt.
+const WITHHELD: [&str; 12] = [
+    "TOWPATH_STORE",
+    "TOWPATH_TOKEN",
+    "TOWPATH_SERVER",
+    "PGPASSWORD",
+    "TOWPATH_JOB",
+    "TOWPATH_ITEM",
+    "TOWPATH_ATTEMPT",
+    "TOWPATH_SLOT",
+    "TOWPATH_FENCE",
+    "TOWPATH_RESULTS",
+    "TOWPATH_IDEMPOTENCY_KEY",
+    "TOWPATH_CHANNEL",
+];
+
+pub(super) struct Launch {
+    pub command: Arc<Command>,
+    pub inputs: Option<InputKind>,
+    template: Template,
+    /// `None` if each item names its own.
+    program: Option<CString>,
+    folder: Option<CString>,
+    environment: Vec<CString>,
+}
+
+/// The variables that differ from child to child, each ended by a NUL.
+#[derive(Default)]
+pub(super) struct Variables(Vec<u8>);
+
+impl Variables {
+    pub fn set(&mut self, name: &str, value: impl Display) -> &mut Self {
+        let _ = write!(self.0, "{name}={value}\0");
+        self
+    }
+
+    pub fn set_path(&mut self, name: &str, path: &Path) -> &mut Self {
+        self.0.extend([name.as_bytes(), b"=", path.as_os_str().as_bytes(), b"\0"].concat());
+        self
+    }
+
+    pub fn set_devices(&mut self, devices: &Devices) -> &mut Self {
+        for (pool, held) in devices {
+            let name = pool.to_ascii_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+            self.set(&format!("TOWPATH_RESOURCE_{name}"), held.join(","));
+            if pool == "gpu" {
+                self.set("CUDA_VISIBLE_DEVICES", held.join(","));
+            }
+        }
+        self
+    }
+}
+
+impl Launch {
+    pub fn new(program: &Program, inputs: Option<&InputKind>) -> Result<Self> {
+        let command = &program.command;
+        let params = program.declaration.as_ref().map(|task| task.params.iter().map(|param| &*param.name).collect());
+        let template = Template::parse(command, &Names { inputs, params })?;
+        let text = |bytes: Vec<u8>| CString::new(bytes).map_err(|error| Error::invalid(error.to_string()));
+        let found = template.program().map(|name| find_program(name, command)).transpose()?;
+        let variables = environment(command).into_iter();
+        Ok(Self {
+            command: command.clone(),
+            inputs: inputs.cloned(),
+            template,
+            program: found.map(|path| text(path.into_os_string().into_vec())).transpose()?,
+            folder: command.workdir.as_ref().map(|folder| text(folder.to_vec())).transpose()?,
+            environment: (variables.map(|(name, value)| text([name.as_bytes(), value.as_bytes()].join(&b'='))))
+                .collect::<Result<_>>()?,
+        })
+    }
+
+    pub fn spawn(
+        &self,
+        (supervisor, seat): (&Arc<Supervisor>, &Seat),
+        values: &Values,
+        variables: &Variables,
+        input: Input,
+    ) -> Result<Child, Trouble> {
+        let of_item = |error: &dyn Display| Trouble::Item(error.to_string());
+        let text = |text: OsString| CString::new(text.into_vec()).map_err(|error| of_item(&error));
+        let words = self.template.render(values).map_err(|error| of_item(&error))?;
+        let words = words.into_iter().map(text).collect::<Result<Vec<_>, _>>()?;
+        let named;
+        let program = match &self.program {
+            Some(program) => program,
+            None => {
+                let name = words.first().map_or(&b""[..], |name| name.as_bytes());
+                let blame = if check_folder(&self.command).is_ok() { Trouble::Item } else { Trouble::Job };
+                named = text(find_program(name, &self.command).map_err(|error| blame(error.to_string()))?.into())?;
+                &named
+            }
+        };
+        let own =
+            variables.0.split_inclusive(|byte| *byte == 0).filter_map(|text| CStr::from_bytes_with_nul(text).ok());
+        let mut environment: Vec<&CStr> = self.environment.iter().map(|text| &**text).collect();
+        for variable in own {
+            if let Some(name) = ["CUDA_VISIBLE_DEVICES=", "TOWPATH_RESOURCE_"]
+                .iter()
+                .find(|it| variable.to_bytes().starts_with(it.as_bytes()))
+            {
+                let name = variable.to_bytes().split_inclusive(|byte| *byte == b'=').next().unwrap_or(name.as_bytes());
+                environment.retain(|inherited| !inherited.to_bytes().starts_with(name));
+            }
+            environment.push(variable);
+        }
+        let start = |program: &CStr, arguments: &[&CStr]| {
+            let image = Image { program, arguments, environment: &environment, folder: self.folder.as_deref() };
+            Child::spawn(supervisor, &seat.stop, &image, input)
+        };
+        let arguments: Vec<&CStr> = words.iter().map(|word| &**word).collect();
+        match start(program, &arguments) {
+            // As in a shell, a script with no `#!` line is a shell script.
+            Err(error) if error.raw_os_error() == Some(libc::ENOEXEC) => {
+                start(c"/bin/sh", &[&[c"sh", program], arguments.get(1..).unwrap_or_default()].concat())
+            }
+            started => started,
+        }
+        .map_err(|error| self.explain(program, &error))
+    }
+
+    fn explain(&self, program: &CStr, error: &io::Error) -> Trouble {
+        if let Err(error) = check_folder(&self.command) {
+            return Trouble::Job(error.to_string());
+        }
+        let is_items = self.program.is_none() || error.kind() == io::ErrorKind::ArgumentListTooLong;
+        let blame = if is_items { Trouble::Item } else { Trouble::Job };
+        if error.kind() == io::ErrorKind::NotFound && find_program(program.to_bytes(), &self.command).is_ok() {
+            return blame(format!(
+                "cannot run {program:?}: the interpreter on its #! line is missing, or the file has Windows line endings"
+            ));
+        }
+        Trouble::of(format_args!("start {program:?}"), error, blame)
+    }
+}
+
+fn environment(command: &Command) -> BTreeMap<OsString, OsString> {
+    let mut variables: BTreeMap<_, _> =
+        env::vars_os().filter(|(name, _)| !WITHHELD.iter().any(|it| name == it)).collect();
+    variables.extend(command.workdir().map(|folder| ("PWD".into(), folder.into())));
+    variables.extend(command.env.iter().map(|(name, value)| (name.into(), OsStr::from_bytes(value).into())));
+    // So that `towpath checkpoint` works when the node was started by its full path.
+    let own = env::current_exe().ok().filter(|path| path.ends_with("towpath"));
+    if let Some(folder) = own.as_deref().and_then(Path::parent)
+        && !search_path(command).any(|folder| folder.join("towpath").is_file())
+        && let Ok(path) = env::join_paths(search_path(command).chain([folder.into()]))
+    {
+        variables.insert("PATH".into(), path);
+    }
+    variables
+}
+
+fn search_path(command: &Command) -> impl Iterator<Item = PathBuf> + use<> {
+    let named = command.env.iter().rfind(|(name, _)| name == "PATH").map(|(_, path)| OsStr::from_bytes(path).into());
+    let path = named.or_else(|| env::var_os("PATH")).unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
+    env::split_paths(&path).collect::<Vec<_>>().into_iter()
+}
+
+fn check_folder(command: &Command) -> Result<()> {
+    match command.workdir().map(|folder| (folder, access(folder.join("."), Access::EXEC_OK))) {
+        Some((folder, Err(error))) => Err(Error::invalid(format!("cannot enter the job's folder {folder:?}: {error}"))),
+        _ => Ok(()),
+    }
+}
+
+/// Finds a program as a shell would in the command's folder, or says why it cannot be run.
+pub(crate) fn find_program(name: &[u8], command: &Command) -> Result<PathBuf> {
+    check_folder(command)?;
+    let name = Path::new(OsStr::from_bytes(name));
+    let here = |path: &Path| command.workdir().unwrap_or(Path::new("")).join(path);
+    let is_path = name.as_os_str().as_bytes().contains(&b'/');
+    let folders: Vec<_> = if is_path { iter::once(PathBuf::new()).collect() } else { search_path(command).collect() };
+    let mut files = folders.iter().map(|folder| here(&folder.join(name))).filter(|path| path.is_file());
+    if let Some(program) = files.clone().find(|path| access(path, Access::EXEC_OK).is_ok()) {
+        return Ok(program);
+    }
+    let typed = name.to_string_lossy();
+    let hint = match files.next() {
+        Some(file) => return Err(Error::invalid(format!("{file:?} is not executable; run chmod +x on it"))),
+        None if !is_path && here(name).is_file() => format!("; for the file in this folder, write ./{typed}"),
+        None if typed.contains([' ', '|', '>', ';', '=']) => "; to run a line of shell, add --shell".into(),
+        None => {
+            let parent = name.parent().unwrap_or(Path::new(""));
+            let entries =
+                folders.iter().flat_map(|folder| fs::read_dir(here(&folder.join(parent)))).flatten().flatten();
+            suggestion(&typed, entries.map(|entry| parent.join(entry.file_name()).to_string_lossy().into_owned()))
+        }
+    };
+    Err(Error::invalid(format!("the program {typed:?} was not found{hint}")))
+}
