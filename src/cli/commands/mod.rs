@@ -1,5 +1,6 @@
 //! The list of subcommands. Each has its options and its work in the file of its subject.
 
+mod checkpoint;
 mod control;
 mod each;
 mod look;
@@ -66,6 +67,9 @@ pub(super) enum Subcommand {
     #[cfg(feature = "http")]
     #[command(subcommand)]
     Token(token::Token),
+    /// Load or save an item's state, from inside the running item
+    #[command(subcommand)]
+    Checkpoint(checkpoint::Checkpoint),
     /// Print completions for a shell
     Completions(manual::Completions),
     /// Print the manual page
@@ -98,6 +102,7 @@ impl Subcommand {
             Self::Serve(serve) => serve.execute(global).await,
             #[cfg(feature = "http")]
             Self::Token(token) => token.execute(global).await,
+            Self::Checkpoint(checkpoint) => checkpoint.execute(),
             Self::Completions(completions) => completions.execute(),
             Self::Man => manual::page(),
         }

@@ -11,8 +11,9 @@ use std::sync::{Arc, OnceLock};
 
 /// Refuses a command that no item could run: for its placeholders, its folder or its program.
 pub(crate) fn check_command(command: &Command, inputs: Option<&InputKind>) -> Result<()> {
-    Template::parse(command, &Names { inputs, params: None })?;
-    command.workdir().map(paths::folder).transpose().map(drop)
+    let template = Template::parse(command, &Names { inputs, params: None })?;
+    command.workdir().map(paths::folder).transpose()?;
+    template.program().map(|name| crate::runner::find_program(name, command)).transpose().map(drop)
 }
 
 /// `is_single` says that the job has one item, whose output can be shown as it comes.
