@@ -93,6 +93,8 @@ impl Backend {
     pub async fn amend(&self, id: JobId, policy: Policy) -> Result<()> {
         match self {
             Self::Local(engine) => engine.amend(id, policy).await,
+            #[cfg(feature = "http")]
+            Self::Remote(_) => Err(crate::Error::forbidden("a job's settings cannot be changed through a server")),
         }
     }
 
