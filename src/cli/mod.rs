@@ -3,6 +3,7 @@
 mod args;
 mod backend;
 mod commands;
+mod events;
 mod exit;
 mod global;
 mod input;

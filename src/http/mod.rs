@@ -13,6 +13,7 @@ mod log;
 mod metrics;
 mod multipart;
 mod origin;
+mod outputs;
 mod places;
 pub(crate) mod problem;
 mod server;

@@ -60,6 +60,15 @@ impl Server {
         format!("{}://{}", if self.tls.is_some() { "https" } else { "http" }, self.address)
     }
 
+    /// A link that signs in to the dashboard once, as `admin`, if there is such a token.
+    #[cfg(feature = "cli")]
+    pub(crate) async fn sign_in_link(&self) -> Result<Option<String>> {
+        // Browsers refuse the addresses that mean every interface.
+        let own = || self.url().replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:");
+        let base = self.app.settings.public_url.clone().unwrap_or_else(own);
+        Ok(self.app.engine.create_sign_in_code().await?.map(|code| format!("{base}/sign-in?code={code}")))
+    }
+
     /// Serves until `stop`. Then it answers those who wait, and gives other requests ten seconds to end.
     pub async fn run(self, stop: impl Future<Output = ()>) {
         let Self { app, listener, tls, .. } = self;

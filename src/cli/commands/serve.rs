@@ -3,8 +3,8 @@
 use super::work::drain_at_signal;
 use crate::cli::args::NodeArgs;
 use crate::cli::global::with_engine;
-use crate::cli::{Exit, Global, paths, signals};
-use crate::model::{Error, Result, Span};
+use crate::cli::{Exit, Global, events, paths, print::log::Format, signals};
+use crate::model::{Error, Result, Span, sign_in::LINK_LIFE};
 use crate::{Engine, Server};
 use sha2::{Digest, Sha256};
 use std::os::unix::fs::DirBuilderExt;
@@ -42,7 +42,14 @@ impl Serve {
             {
                 tracing::warn!("other machines can connect, and tokens are not encrypted; set tls_cert and tls_key");
             }
+            events::log_jobs(engine);
+            // A log that goes to a collector must hold no way in, however brief.
+            let wants_link = global.log_format == Format::Text && !global.quiet;
+            let link = if wants_link { server.sign_in_link().await? } else { None };
             tracing::info!("listening on {}", server.url());
+            if let Some(link) = link {
+                tracing::info!("to sign in, open this once, within {} minutes: {link}", LINK_LIFE.as_secs() / 60);
+            }
             tokio::select! {
                 () = server.run(async { _ = signals::heard(1).await }) => {}
                 _ = signals::heard(2) => {}

@@ -3,7 +3,7 @@
 use crate::cli::args::NodeArgs;
 use crate::cli::backend::patiently;
 use crate::cli::global::with_engine;
-use crate::cli::{Exit, Global, print, signals};
+use crate::cli::{Exit, Global, events, print, signals};
 use crate::model::{JobInfo, Phase, Result, Span, bounds};
 use crate::{Engine, JobFilter};
 use std::{sync::Arc, time::Duration};
@@ -40,6 +40,7 @@ impl Work {
         }
         let work = async |engine: &Engine| {
             signals::catch(2)?;
+            events::log_jobs(engine);
             tracing::info!("{greeting}");
             tokio::select! {
                 ended = out_of_work(engine, &idle) => ended.map(|()| Exit::SUCCESS),

@@ -1,6 +1,6 @@
 //! Words a job: as a row of `jobs`, and in full for `show`.
 
-use super::{Table, counted, local, now, number, plain, quoted, seconds, shortened, summary};
+use super::{Table, counted, local, number, plain, quoted, running_time, seconds, shortened, summary, work};
 use crate::model::{InputState, ItemCounts, ItemTimes, JobInfo};
 use serde_json::Value;
 
@@ -18,17 +18,6 @@ pub(crate) fn row(job: &JobInfo) -> [String; 8] {
         running_time(job).unwrap_or_else(|| "-".into()),
         shortened(&work(job), 60),
     ]
-}
-
-/// The task, or the command as it was typed.
-pub(crate) fn work(job: &JobInfo) -> String {
-    let command = || job.command.iter().flatten().map(|word| quoted(word)).collect::<Vec<_>>().join(" ");
-    job.task.clone().unwrap_or_else(command)
-}
-
-pub(crate) fn running_time(job: &JobInfo) -> Option<String> {
-    let end = job.ended.or_else(|| job.phase.is_under_way().then(now))?;
-    Some(seconds(end.since(job.started?).as_secs_f64()))
 }
 
 pub(crate) fn details(job: &JobInfo) -> String {

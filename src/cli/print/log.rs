@@ -15,7 +15,10 @@ pub(crate) enum Format {
 }
 
 pub(crate) fn install(format: Format, level: LevelFilter) {
-    let wanted = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level).with_default(Level::ERROR);
+    // A line for every job and request would bury what a person at a terminal needs to see.
+    let events = if format == Format::Json { level } else { LevelFilter::OFF };
+    let wanted =
+        Targets::new().with_targets([("towpath", level), ("towpath::event", events)]).with_default(Level::ERROR);
     let json = tracing_subscriber::fmt::layer().json().flatten_event(true).with_writer(std::io::stderr);
     let layers = tracing_subscriber::registry()
         .with(wanted)

@@ -9,6 +9,7 @@ pub(super) mod summary;
 mod table;
 mod words;
 
+pub(super) use crate::words::*;
 pub(super) use table::Table;
 pub(super) use words::*;
 

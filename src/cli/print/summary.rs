@@ -1,6 +1,6 @@
 //! Words how a job ended, and what to do next.
 
-use super::{Table, counted, job::running_time, number, shortened};
+use super::{Table, counted, number, running_time, shortened};
 use crate::model::{InputKind, InputState, JobInfo, Phase};
 
 const CAUSES_SHOWN: usize = 10;

@@ -90,7 +90,7 @@ async fn complete(backend: &Backend, id: JobId, rest: Batches, waits_for_room: b
 /// Refuses an order that asks for other work than the job of its name does.
 async fn check_same(backend: &Backend, job: &JobInfo, order: &Order, has_input: bool) -> Result<()> {
     let spec = backend.spec(job.id).await?;
-    let was = print::shortened(&print::job::work(job), 400);
+    let was = print::shortened(&print::work(job), 400);
     let difference = match (&order.work, spec.as_deref().and_then(Spec::command)) {
         (Wanted::Foreground(new) | Wanted::Detached(new), Some(old)) => [
             (new.words != old.words, format!("has another command: {was}")),

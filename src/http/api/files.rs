@@ -2,14 +2,11 @@
 
 use super::extract::{JobPath, Path, Query, Reached};
 use super::{jobs::awaited, wire::WaitQuery};
-use crate::engine::{Download, ItemFilter, Source};
-use crate::http::{App, download, problem::Answer};
-use crate::model::{Error, ItemInfo, Phase, Result, bounds};
-use axum::body::{Body, Bytes};
+use crate::engine::Source;
+use crate::http::{App, download, outputs, problem::Answer};
+use crate::model::{Error, Phase};
 use axum::{extract::State, http::HeaderMap};
-use futures_util::stream;
 use serde::Deserialize;
-use std::collections::VecDeque;
 use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
@@ -46,47 +43,7 @@ async fn job_output(
     if info.items.total == 1 {
         return send(&job, 1, Source::Output, "output", media_type, &headers).await;
     }
-    let outputs = Outputs { job, total: info.items.total, read: 0, page: VecDeque::new(), download: None };
-    let pieces = stream::try_unfold(outputs, async |mut outputs| {
-        outputs.next().await.map(|piece| piece.map(|piece| (piece, outputs)))
-    });
-    Ok(download::inert_response(Body::from_stream(pieces), "output", media_type))
-}
-
-/// The output of one item after another.
-struct Outputs {
-    job: Reached,
-    total: u64,
-    read: u64,
-    page: VecDeque<ItemInfo>,
-    download: Option<Download>,
-}
-
-impl Outputs {
-    async fn next(&mut self) -> Result<Option<Bytes>> {
-        let Reached { engine, id } = &self.job;
-        loop {
-            if let Some(download) = &mut self.download
-                && let Some(piece) = download.chunk().await?
-            {
-                return Ok(Some(piece));
-            }
-            if self.read == self.total {
-                return Ok(None);
-            }
-            if self.page.is_empty() {
-                let filter = ItemFilter { after: self.read, limit: bounds::PAGE_ROWS / 10, ..ItemFilter::default() };
-                self.page = engine.items(*id, filter).await?.into();
-            }
-            let item = self.page.pop_front().ok_or_else(|| Error::not_found("the job was archived meanwhile"))?;
-            self.read = item.item;
-            match item.output.text {
-                Some(text) if text.is_empty() => {}
-                Some(text) => return Ok(Some(text.into())),
-                None => self.download = Some(engine.read(*id, item.item, Source::Output).await?),
-            }
-        }
-    }
+    Ok(outputs::respond(job.engine, &info, "output", media_type))
 }
 
 #[derive(Deserialize, ToSchema)]

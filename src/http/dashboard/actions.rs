@@ -3,8 +3,8 @@
 use super::view::link;
 use super::{Answer, Visit};
 use crate::engine::{Source, Termination};
-use crate::http::download;
-use crate::model::JobId;
+use crate::http::{download, outputs};
+use crate::model::{Error, JobId, Phase};
 use axum::extract::{Path, Query};
 use axum::http::HeaderMap;
 use axum::response::{Redirect, Response};
@@ -43,6 +43,15 @@ pub(super) async fn terminate(visit: Visit, Query(Session { session }): Query<Se
     let address = link::jobs_by("session", &session);
     visit.engine.terminate(Termination::Session(session)).await?;
     Ok(visit.go_to(&address))
+}
+
+/// Only a completed job has one, so that a part is never taken for the whole.
+pub(super) async fn whole_output(visit: Visit, Path(id): Path<JobId>) -> Answer<Response> {
+    let job = visit.engine.job(id).await?;
+    if job.phase != Phase::Completed {
+        return Err(Error::conflict(format!("job {id} has not completed; each item's page has its own output")).into());
+    }
+    Ok(outputs::respond(visit.engine, &job, &format!("job-{id}-output"), visit.app.result_type(job.task.as_deref())))
 }
 
 #[derive(Deserialize)]

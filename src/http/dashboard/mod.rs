@@ -32,6 +32,7 @@ pub(super) fn routes(app: &App) -> Router<App> {
         .route("/jobs", get(pages::jobs::show))
         .route("/find", get(pages::jobs::find))
         .route("/jobs/{job}", get(pages::job::show))
+        .route("/jobs/{job}/output", get(actions::whole_output))
         .route("/jobs/{job}/{verb}", post(actions::control))
         .route("/jobs/{job}/items/{item}", get(pages::item::show))
         .route("/jobs/{job}/items/{item}/{source}", get(actions::download))

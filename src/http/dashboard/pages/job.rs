@@ -90,7 +90,7 @@ async fn latest_output(engine: &Engine, job: &JobInfo) -> Result<Markup> {
         tails.push((item.item, output_tail(engine, job.id, item, LATEST_BYTES).await?));
     }
     tails.retain(|(_, tail)| !tail.text.is_empty());
-    Ok(html! { @if started > 0 { (view::item::latest_output(job.id, &tails)) } })
+    Ok(html! { @if started > 0 { (view::item::latest_output(job, &tails)) } })
 }
 
 async fn items(engine: &Engine, job: &JobInfo, chosen: &Choice) -> Result<Markup> {

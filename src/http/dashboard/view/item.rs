@@ -2,7 +2,7 @@
 
 use super::link;
 use super::parts::{self, ago, card, cut, moment};
-use crate::model::{ItemInfo, ItemState, JobId, ResultInfo};
+use crate::model::{ItemInfo, ItemState, JobId, JobInfo, Phase, ResultInfo};
 use crate::words::{counted, number, plain, seconds, size};
 use maud::{Markup, html};
 
@@ -138,17 +138,20 @@ pub fn stream(title: &str, tail: &Tail, address: &str) -> Markup {
 }
 
 /// The output of a job's latest items, each beside its number.
-pub fn latest_output(job: JobId, tails: &[(u64, Tail)]) -> Markup {
+pub fn latest_output(job: &JobInfo, tails: &[(u64, Tail)]) -> Markup {
     let lines = html! {
         @for (item, tail) in tails {
             div #(format!("output-{item}")) {
-                a.number href=(link::item(job, *item)) tabindex="-1" { (number(*item)) }
+                a.number href=(link::item(job.id, *item)) tabindex="-1" { (number(*item)) }
                 pre { @if tail.is_cut { "…" } (tail.text) }
             }
         }
     };
     let corner = html! {
-        span.quiet { "The latest items · " a href=(format!("{}/output", link::job(job))) download { "Download all" } }
+        span.quiet {
+            "The latest items"
+            @if job.phase == Phase::Completed { " · " a href=(link::job(job.id) + "/output") download { "Download all" } }
+        }
     };
     card(
         "Output",
