@@ -91,7 +91,7 @@ fn typed_in_command_is_not_run_again_within_its_cooldown() {
     let line = "each --range 1-1 --key k --cooldown 1h --shell -- 'echo {} >> ran'";
     sandbox.run(line).ok();
     sandbox.run("rm 1").ok();
-    sandbox.run(line).says("duplicate of job 1").ok();
+    sandbox.run(line).says("job 1 stands for it").ok();
     assert_eq!(sandbox.read("ran"), "1\n");
 }
 

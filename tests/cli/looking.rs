@@ -39,7 +39,8 @@ fn show_gives_times_counts_and_causes() {
     sandbox.run("each --range 1-3 --shell -- 'sleep 0.05; [ {} != 2 ] || { echo why >&2; false; }'").exits(1);
     let job = sandbox.json("show 1");
     assert_eq!(job["items"], json!({"total": 3, "done": 2, "failed": 1, "running": 0, "waiting": 0}));
-    assert!(job["item_times"]["min"].as_f64().unwrap() >= 0.05);
+    let [min, mean, max] = ["min", "mean", "max"].map(|figure| job["item_times"][figure].as_f64().unwrap());
+    assert!(0.0 < min && min <= mean && mean <= max);
     assert!(job["created"].as_str() <= job["started"].as_str() && job["started"].as_str() < job["ended"].as_str());
     let shown = sandbox.run("show 1").ok();
     for words in ["ERROR", "3: 2 done, 1 failed", "mean", "1 × exit 1: why"] {

@@ -43,7 +43,7 @@ impl Work {
             events::log_jobs(engine);
             tracing::info!("{greeting}");
             tokio::select! {
-                ended = out_of_work(engine, &idle) => ended.map(|()| Exit::SUCCESS),
+                ended = out_of_work(engine, &idle), if self.until_idle => ended.map(|()| Exit::SUCCESS),
                 exit = drain_at_signal(engine, self.drain) => exit,
             }
         };

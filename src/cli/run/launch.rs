@@ -66,7 +66,7 @@ pub(crate) async fn launch(
         });
         return carry_on(backend, id, input, Failed::RetryOrRestart, order.policy, visit).await;
     }
-    visit.global.note(&format!("this is a duplicate of job {id}, which has the same key"));
+    visit.global.note(&format!("the key is taken, so this is a duplicate; job {id} stands for it"));
     match order.work {
         Wanted::Foreground(_) if visit.global.json => {
             print::report(print::json_line(&submitted)?).map(|_| Exit::SUCCESS)
