@@ -152,3 +152,6 @@ fn refuse(placeholder: &[u8], why: &str) -> Error {
     let shown: &BStr = placeholder.as_bstr();
     Error::invalid(format!("{shown} {why}. If the braces are meant for the program, double them: {{{shown}}}"))
 }
+
+#[cfg(test)]
+mod tests;
