@@ -66,6 +66,8 @@ pub(crate) struct Entry {
     pub fresh: u64,
     /// The size of the largest parameters among them, so that a claim can be bounded before it loads any.
     pub bytes: u64,
+    /// How many items each has in all, which serves the same end.
+    pub items: u64,
 }
 
 /// Where a job joins its lane: oldest first, with room between jobs for those that are sent to the back.

@@ -1,32 +1,14 @@
-//! The rows of jobs: requests, statuses and who depends on whom.
+//! The rows of jobs: each one's request with its status, and who depends on whom.
 
 use super::Store;
-use super::codec::{decode, encode, int, record};
+use super::codec::{int, record};
 use super::driver::{Row, Table, Type, Value, Write};
+use super::requests::{RequestReader, block_end};
 use crate::model::job::{Job, Status};
 use crate::model::node::{Node, claimed_at};
-use crate::model::{JobId, Phase, Request, Result, Spec};
-use bytes::Bytes;
-use sha2::{Digest, Sha256};
-use std::sync::Arc;
+use crate::model::{JobId, Phase, Result};
+use rustc_hash::FxHashMap;
 
-static JOBS: Table = Table {
-    name: "jobs",
-    columns: &[
-        ("id", Type::Int),
-        ("task", Type::Text),
-        ("owner", Type::Text),
-        ("session", Type::Text),
-        ("name", Type::Text),
-        ("handle", Type::Text),
-        ("folder", Type::Blob),
-        ("created", Type::Int),
-        ("key", Type::Text),
-        ("spec", Type::Blob),
-        ("params", Type::Blob),
-    ],
-    key_columns: 1,
-};
 static STATUSES: Table = Table {
     name: "statuses",
     columns: &[("job", Type::Int), ("phase", Type::Int), ("status", Type::Blob)],
@@ -35,73 +17,50 @@ static STATUSES: Table = Table {
 static DEPENDENTS: Table =
     Table { name: "dependents", columns: &[("job", Type::Int), ("dependent", Type::Int)], key_columns: 2 };
 
+/// Rows of `jobs`, and rows of `statuses` with no spec, in one round trip.
 macro_rules! select_jobs {
-    ($rest:literal) => {
-        concat!("SELECT id, created, key, spec, params, status FROM jobs LEFT JOIN statuses ON job = id ", $rest)
+    ($requests:literal, $statuses:literal) => {
+        concat!(
+            "SELECT first, created, spec, members FROM jobs WHERE ",
+            $requests,
+            " UNION ALL SELECT job, NULL, NULL, status FROM statuses WHERE ",
+            $statuses
+        )
     };
-}
-
-/// Paths can be longer than an index allows.
-pub(super) fn folder_hash(folder: &[u8]) -> Value<'static> {
-    Value::Blob(Sha256::digest(folder)[..16].to_vec().into())
-}
-
-/// Jobs that lie side by side mostly have the same spec, which is then decoded once.
-#[derive(Default)]
-struct JobReader {
-    last_spec: Option<(Vec<u8>, Arc<Spec>)>,
-}
-
-impl JobReader {
-    fn read(&mut self, row: &dyn Row, nodes: &[Node]) -> Result<Job> {
-        let (id, encoded) = (row.job(0)?, row.bytes(3)?);
-        let spec = match &self.last_spec {
-            Some((last, spec)) if last == encoded => spec.clone(),
-            _ => self.last_spec.insert((encoded.to_vec(), decode(encoded)?)).1.clone(),
-        };
-        let (created, key, params) =
-            (row.time(1)?, row.text(2)?.map(String::from), Bytes::copy_from_slice(row.bytes(4)?));
-        let stored = row.blob(5)?;
-        let status = stored.map_or_else(|| Ok(Status::fresh(claimed_at(nodes, id))), decode)?;
-        Ok(Job { id, request: Arc::new(Request { spec, created, key, params }), status, is_fresh: stored.is_none() })
-    }
 }
 
 impl Store {
     /// Passes on those of the jobs that exist, in no set order. `nodes` says which fresh jobs are running.
     pub fn load_jobs(&mut self, ids: &[JobId], nodes: &[Node], mut each: impl FnMut(Job)) -> Result<()> {
+        let mut ids = ids.to_vec();
+        ids.sort_unstable();
+        ids.dedup();
         let (Some(&first), Some(&last)) = (ids.first(), ids.last()) else { return Ok(()) };
-        let mut reader = JobReader::default();
-        let mut sink = |_, row: &dyn Row| reader.read(row, nodes).map(&mut each);
-        if ids.is_sorted_by(|one, next| next.0.checked_sub(one.0) == Some(1)) {
-            let sql = select_jobs!("AND job BETWEEN $1 AND $2 WHERE id BETWEEN $1 AND $2");
-            return self.connection().query(sql, &[&[first.into(), last.into()]], &mut sink);
-        }
-        let ids: Vec<_> = ids.iter().map(|id| int(id.0)).collect();
-        self.connection().query(select_jobs!("WHERE id IN list($1)"), &[&[Value::Ints(&ids)]], &mut sink)
-    }
+        let is_range = last.0 - first.0 == ids.len() as u64 - 1;
+        let is_wanted = |id| if is_range { (first..=last).contains(&id) } else { ids.binary_search(&id).is_ok() };
 
-    pub fn save_requests(&mut self, write: Write, jobs: &[&Job]) -> Result<()> {
-        let runs: Vec<_> = jobs.chunk_by(|one, next| Arc::ptr_eq(one.spec(), next.spec())).collect();
-        let specs = runs.iter().map(|run| encode(run[0].spec())).collect::<Result<Vec<_>>>()?;
-        let mut values = Vec::with_capacity(jobs.len() * JOBS.columns.len());
-        for (job, encoded) in runs.iter().zip(&specs).flat_map(|(run, spec)| run.iter().map(move |job| (job, spec))) {
-            let (request, spec) = (&job.request, job.spec());
-            values.extend([
-                job.id.into(),
-                spec.task().map(|name| &**name).into(),
-                spec.owner.as_deref().into(),
-                spec.session.as_deref().into(),
-                spec.name.as_deref().into(),
-                spec.handle.as_deref().into(),
-                spec.folder.as_deref().map(folder_hash).into(),
-                request.created.into(),
-                request.key.as_deref().into(),
-                encoded.as_slice().into(),
-                request.params.as_ref().into(),
-            ]);
+        let (mut reader, mut statuses) = (RequestReader::default(), FxHashMap::<_, Status>::default());
+        let mut sink = |_, row: &dyn Row| match row.blob(2)? {
+            Some(_) => reader.read(row, is_wanted),
+            None => Ok(statuses.extend([(row.job(0)?, row.record(3)?)])),
+        };
+        if is_range {
+            let sql = select_jobs!("id BETWEEN $1 AND $3 AND first <= $2", "job BETWEEN $1 AND $2");
+            self.connection().query(sql, &[&[first.into(), last.into(), block_end(last).into()]], &mut sink)?;
+        } else {
+            let jobs: Vec<_> = ids.iter().map(|id| int(id.0)).collect();
+            let mut blocks: Vec<_> = ids.iter().map(|id| int(block_end(*id).0)).collect();
+            blocks.dedup();
+            let rows = [jobs.as_slice(), &blocks].concat();
+            let sql = select_jobs!("id IN list($1)", "job IN list($2)");
+            self.connection().query(sql, &[&[Value::Ints(&rows), Value::Ints(&jobs)]], &mut sink)?;
         }
-        self.write(&JOBS, write, &values)
+        for (id, request) in reader.requests {
+            let stored = statuses.remove(&id);
+            let is_fresh = stored.is_none();
+            each(Job { id, request, status: stored.unwrap_or_else(|| Status::fresh(claimed_at(nodes, id))), is_fresh });
+        }
+        Ok(())
     }
 
     pub fn save_statuses(&mut self, write: Write, jobs: &[&Job]) -> Result<()> {
@@ -113,9 +72,8 @@ impl Store {
     }
 
     pub fn delete_jobs(&mut self, ids: &[JobId]) -> Result<()> {
-        let keys: Vec<_> = ids.iter().map(|id| Value::from(*id)).collect();
-        self.write(&JOBS, Write::Delete, &keys)?;
-        self.write(&STATUSES, Write::Delete, &keys)
+        self.delete_requests(ids)?;
+        self.write(&STATUSES, Write::Delete, &ids.iter().map(|id| Value::from(*id)).collect::<Vec<_>>())
     }
 
     /// Takes pairs of a job and one that depends on it.

@@ -7,6 +7,7 @@ mod items;
 mod jobs;
 mod keys;
 mod queue;
+mod requests;
 mod search;
 mod transaction;
 mod turns;

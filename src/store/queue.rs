@@ -6,6 +6,7 @@ use super::driver::{Row, Table, Type, Value, Write};
 use crate::model::order::{Entry, Lane, LaneId};
 use crate::model::timer::{Chore, Timer};
 use crate::model::{JobId, Result};
+use std::ops::Range;
 
 static LANES: Table = Table { name: "lanes", columns: &[("id", Type::Int), ("lane", Type::Blob)], key_columns: 1 };
 static READY: Table = Table {
@@ -16,6 +17,7 @@ static READY: Table = Table {
         ("job", Type::Int),
         ("fresh", Type::Int),
         ("bytes", Type::Int),
+        ("items", Type::Int),
     ],
     key_columns: 3,
 };
@@ -27,7 +29,7 @@ static TIMERS: Table = Table {
 
 fn entry(row: &dyn Row) -> Result<Entry> {
     let (lane, position, job) = (LaneId(row.number(0)?), row.number(1)?, row.job(2)?);
-    Ok(Entry { lane, position, job, fresh: row.number(3)?, bytes: row.number(4)? })
+    Ok(Entry { lane, position, job, fresh: row.number(3)?, bytes: row.number(4)?, items: row.number(5)? })
 }
 
 fn timer_row(timer: Timer) -> [Value<'static>; 4] {
@@ -58,21 +60,24 @@ impl Store {
     /// The first entries of each lane, up to its limit.
     pub fn lane_fronts(&mut self, limits: &[(LaneId, usize)]) -> Result<Vec<Vec<Entry>>> {
         let sets: Vec<_> = limits.iter().map(|(lane, limit)| [lane.0.into(), (*limit).into()]).collect();
-        let sql = "SELECT lane, position, job, fresh, bytes FROM ready WHERE lane = $1 ORDER BY position, job LIMIT $2";
+        let sql = "SELECT lane, position, job, fresh, bytes, items FROM ready WHERE lane = $1 \
+                   ORDER BY position, job LIMIT $2";
         self.select_each(sql, &sets, entry)
     }
 
-    /// In each lane, the last runs of fresh jobs that begin below `position`, the newest first.
-    pub fn fresh_runs(&mut self, lanes: &[LaneId], position: u64, limit: usize) -> Result<Vec<Vec<Entry>>> {
-        let sets: Vec<_> = lanes.iter().map(|lane| [lane.0.into(), position.into(), limit.into()]).collect();
-        let sql = "SELECT lane, position, job, fresh, bytes FROM ready WHERE lane = $1 AND position < $2 AND fresh > 0 \
-                   ORDER BY position DESC LIMIT $3";
+    /// In each lane, the last runs of fresh jobs that begin within `positions`, the newest first.
+    pub fn fresh_runs(&mut self, lanes: &[LaneId], positions: &Range<u64>, limit: usize) -> Result<Vec<Vec<Entry>>> {
+        let sets: Vec<_> =
+            lanes.iter().map(|lane| [lane.0, positions.start, positions.end, limit as u64].map(Value::from)).collect();
+        let sql = "SELECT lane, position, job, fresh, bytes, items FROM ready WHERE lane = $1 \
+                   AND position >= $2 AND position < $3 AND fresh > 0 ORDER BY position DESC LIMIT $4";
         self.select_each(sql, &sets, entry)
     }
 
     pub fn save_entries(&mut self, entries: impl Iterator<Item = Entry>) -> Result<()> {
-        let row =
-            |Entry { lane, position, job, fresh, bytes }| [lane.0, position, job.0, fresh, bytes].map(Value::from);
+        let row = |Entry { lane, position, job, fresh, bytes, items }| {
+            [lane.0, position, job.0, fresh, bytes, items].map(Value::from)
+        };
         self.write(&READY, Write::Upsert, &entries.flat_map(row).collect::<Vec<_>>())
     }
 

@@ -50,6 +50,57 @@ async fn every_filter_pages_through_exactly_the_jobs_that_match() {
     );
 }
 
+async fn listed(engine: &Engine, filter: JobFilter) -> Vec<JobInfo> {
+    let (mut filter, mut jobs) = (JobFilter { limit: 7, ..filter }, Vec::new());
+    while let page @ [.., last] = engine.jobs(filter.clone()).await.unwrap().as_slice() {
+        filter.before = Some(last.id);
+        jobs.extend_from_slice(page);
+    }
+    jobs.reverse();
+    jobs
+}
+
+#[tokio::test]
+async fn a_job_that_was_submitted_in_bulk_is_changed_and_removed_alone() {
+    let rig = Rig::new();
+    let engine = rig.open(0).await;
+    let submitted = engine.submit_all((0..100).map(|n| job("echo", n).key(n.to_string()))).await.unwrap();
+    let ids: Vec<_> = submitted.iter().map(|it| it.id).collect();
+    // The first, last and middle jobs of rows that they share.
+    let (removed, replaced, aborted) = ([15, 46, 50], 70, 85);
+    for n in removed {
+        engine.remove(ids[n]).await.unwrap();
+    }
+    engine.put(job("echo", 7_000).key(replaced.to_string()).on_duplicate(OnDuplicate::Replace)).await;
+    engine.abort(ids[aborted]).await.unwrap();
+
+    let worker = rig.open(2).await;
+    until(async || worker.places().await == (0, 0)).await;
+    let completed = (0..100).filter(|n| !removed.contains(n) && *n != aborted);
+    for task in [None, Some("echo".to_owned())] {
+        let of = |phases| JobFilter { phases, task: task.clone(), ..JobFilter::default() };
+        assert_eq!(listed(&engine, of(vec![])).await.len(), 97);
+        assert_eq!(listed(&engine, of(vec![Phase::Aborted])).await[0].id, ids[aborted]);
+        let jobs = listed(&engine, of(vec![Phase::Completed])).await;
+        assert!(
+            jobs.into_iter().map(|job| (job.id, job.key)).eq(completed.clone().map(|n| (ids[n], Some(n.to_string()))))
+        );
+    }
+    for n in completed {
+        assert_eq!(engine.value::<usize>(ids[n]).await.unwrap(), if n == replaced { 7_000 } else { n });
+    }
+}
+
+#[tokio::test]
+async fn queued_jobs_are_listed_whole_when_there_are_more_owners_than_a_page_holds() {
+    let (rig, mut random) = (Rig::new(), fastrand::Rng::with_seed(5));
+    let engine = rig.open(0).await;
+    let jobs = (0..300).map(|n| job("echo", n).owner(&random.u8(..30).min(20).to_string()));
+    let submitted = engine.submit_all(jobs).await.unwrap();
+    let queued = listed(&engine, JobFilter { phases: vec![Phase::Queued], ..JobFilter::default() }).await;
+    assert!(queued.iter().map(|job| job.id).eq(submitted.iter().map(|it| it.id)));
+}
+
 #[tokio::test]
 async fn items_are_listed_by_state() {
     let rig = Rig::new();

@@ -206,8 +206,16 @@ impl Snapshot<'_> {
             search.task.is_none_or(|task| task == lane.account())
                 && search.owner.is_none_or(|owner| Some(owner) == lane.owner.as_deref())
         });
-        let (lanes, before) = (lanes.iter().map(|(id, _)| *id).collect::<Vec<_>>(), search.ids.end);
-        let mut runs = self.store.fresh_runs(&lanes, position_of_run(before), limit)?.concat();
+        let (mut lanes, before) = (lanes.iter().map(|(id, _)| *id).collect::<Vec<_>>(), search.ids.end);
+        let mut positions = 0..position_of_run(before);
+        if lanes.len() > limit {
+            // With thousands of lanes, a look at each one's newest run rules out all but a page's worth.
+            let mut newest = self.store.fresh_runs(&lanes, &positions, 1)?.concat();
+            newest.sort_unstable_by_key(|run| Reverse(run.job));
+            positions.start = newest.get(limit).map_or(0, |run| run.position);
+            lanes = newest.iter().take(limit).map(|run| run.lane).collect();
+        }
+        let mut runs = self.store.fresh_runs(&lanes, &positions, limit)?.concat();
         runs.sort_unstable_by_key(|run| Reverse(run.job));
         Ok(runs
             .iter()

@@ -105,7 +105,7 @@ impl Ledger {
         if job.status.is_implied() {
             let lane = self.lanes.of(&job, false, &mut self.head);
             let (position, bytes) = (order::position_of_run(id), job.request.params.len() as u64);
-            self.lanes.append(Entry { lane, position, job: id, fresh: 1, bytes });
+            self.lanes.append(Entry { lane, position, job: id, fresh: 1, bytes, items: 1 });
         }
         self.jobs.known.insert(id, Known { job, request_write: Some(Write::Insert), status_write: None });
         self.jobs.unsaved.push(id);
@@ -194,12 +194,16 @@ impl Ledger {
         unsaved.sort_unstable();
         unsaved.dedup();
         let all: Vec<_> = unsaved.iter().filter_map(|id| known.get(id)).collect();
+        let jobs = |is_chosen: &dyn Fn(&Known) -> bool| -> Vec<_> {
+            all.iter().filter(|known| is_chosen(known)).map(|known| &known.job).collect()
+        };
+        let rewritten = jobs(&|known| known.request_write == Some(Write::Upsert));
+        self.store.delete_requests(&rewritten.iter().map(|job| job.id).collect::<Vec<_>>())?;
+        self.store.insert_requests(
+            &jobs(&|known| known.request_write.is_some()).iter().map(|job| (job.id, &*job.request)).collect::<Vec<_>>(),
+        )?;
         for write in [Write::Insert, Write::Upsert] {
-            let jobs = |write_of: fn(&Known) -> Option<Write>| -> Vec<_> {
-                all.iter().filter(|known| write_of(known) == Some(write)).map(|known| &known.job).collect()
-            };
-            self.store.save_requests(write, &jobs(|known| known.request_write))?;
-            self.store.save_statuses(write, &jobs(|known| known.status_write))?;
+            self.store.save_statuses(write, &jobs(&|known| known.status_write == Some(write)))?;
         }
         for id in unsaved.drain(..) {
             known.entry(id).and_modify(|known| (known.request_write, known.status_write) = (None, None));

@@ -105,6 +105,7 @@ impl Lanes {
                 job: job.id,
                 fresh: 0,
                 bytes,
+                items: job.status.counts.total,
             })
         });
         from.into_iter().for_each(|entry| self.remove(entry));

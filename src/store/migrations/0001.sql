@@ -8,9 +8,11 @@ CREATE TABLE turns (
     head BLOB NOT NULL
 );
 
--- What was asked for. The columns before `created` repeat parts of `spec`, for lookups.
+-- What was asked for. A row is one job, or a block of 16 small ones that were created together with the same spec,
+-- from `first`, a multiple of 16, to `id`. The columns from `task` to `folder` repeat parts of `spec`, for lookups.
 CREATE TABLE jobs (
     id INTEGER PRIMARY KEY,
+    first INTEGER NOT NULL,
     task TEXT,
     owner TEXT,
     session TEXT,
@@ -18,9 +20,8 @@ CREATE TABLE jobs (
     handle TEXT,
     folder BLOB, -- a hash of the path
     created INTEGER NOT NULL,
-    key TEXT,
     spec BLOB NOT NULL,
-    params BLOB NOT NULL -- JSON
+    members BLOB NOT NULL -- each job's key and parameters, in MessagePack
 );
 CREATE INDEX jobs_by_task ON jobs (task, id) WHERE task IS NOT NULL;
 CREATE INDEX jobs_by_owner ON jobs (owner, id) WHERE owner IS NOT NULL;
@@ -68,6 +69,7 @@ CREATE TABLE ready (
     job INTEGER NOT NULL,
     fresh INTEGER NOT NULL,
     bytes INTEGER NOT NULL,
+    items INTEGER NOT NULL,
     PRIMARY KEY (lane, position, job)
 ) WITHOUT ROWID;
 
