@@ -9,6 +9,8 @@ const HORIZON: Duration = Duration::from_millis(20);
 /// A claim that has not started by then goes back.
 pub(crate) const CLAIM_PATIENCE: Duration = Duration::from_millis(50);
 const MOST_AHEAD: usize = 4_096;
+/// Short items are claimed in portions, so that one turn touches about this many jobs that have many.
+const PORTIONS: usize = 32;
 /// Bounds the parameters, inputs and outputs of items claimed ahead.
 pub(crate) const AHEAD_BYTES: usize = 8 << 20;
 
@@ -23,6 +25,11 @@ pub(crate) struct Room {
 impl Room {
     pub fn size(&self) -> usize {
         self.slots as usize + self.ahead
+    }
+
+    /// How many items a job gets before the next in line gets any. It is one, unless items are proving very short.
+    pub fn portion(&self) -> u64 {
+        (self.ahead / PORTIONS).max(1) as u64
     }
 
     /// How many of the lane's items it could take. Only plain items are claimed ahead.

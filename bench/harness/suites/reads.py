@@ -21,12 +21,16 @@ PATHS = {
     "/api/v1/jobs/1": 100,
     "/api/v1/jobs/1/items": 100,
     "/api/v1/jobs/1/items?state=failed": 100,
+    "/api/v1/jobs/1/items/900/output": 100,
     "/api/v1/load": 100,
     "/metrics": 100,
     "/": 100,
     "/jobs": 100,
     "/jobs?phase=QUEUED": 100,
     "/jobs/1": 100,
+    "/jobs/1/items/900": 100,
+    "/tasks": 100,
+    "/submit?task=noop": 100,
 }
 COMMANDS = ["jobs", "show 1", "items 1 --state failed", "output 2", "load", "nodes", "run -- true"]
 

@@ -8,14 +8,14 @@ use crate::store::Chunk;
 use crate::store::driver::Write;
 use bytes::Bytes;
 use rustc_hash::FxHashMap;
-use std::{collections::BTreeMap, mem::take};
+use std::mem::take;
 
 /// How many jobs' latest chunks of input are kept between turns.
 const CHUNKS_KEPT: usize = 16;
 
 #[derive(Default)]
 pub(super) struct Items {
-    known: BTreeMap<ItemId, Known>,
+    known: FxHashMap<ItemId, Known>,
     chunks: FxHashMap<JobId, Chunk>,
 }
 
@@ -98,9 +98,12 @@ impl Ledger {
     }
 
     pub fn flush_items(&mut self) -> Result<()> {
+        let mut changed: Vec<_> =
+            self.items.known.iter().filter(|(_, known)| known.is_changed).map(|(id, known)| (*id, known)).collect();
+        changed.sort_unstable_by_key(|(id, _)| *id);
         for (write, has_row) in [(Write::Insert, false), (Write::Upsert, true)] {
-            let changed = self.items.known.iter().filter(|(_, known)| known.is_changed && known.has_row == has_row);
-            self.store.save_items(write, changed.map(|(id, known)| (*id, &known.item)))?;
+            let alike = changed.iter().filter(|(_, known)| known.has_row == has_row);
+            self.store.save_items(write, alike.map(|(id, known)| (*id, &known.item)))?;
         }
         self.items.known.values_mut().for_each(|known| (known.has_row, known.is_changed) = (true, false));
         Ok(())

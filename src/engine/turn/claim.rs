@@ -33,9 +33,19 @@ pub(crate) struct Claimed {
 struct Share {
     owner: Owner,
     quota: usize,
+    /// A bound on how many of the owner's jobs already run items.
+    busy_jobs: usize,
     entries: Vec<(Entry, Arc<Lane>)>,
     /// Jobs, in order, each with the index of its entry.
     candidates: Vec<(JobId, usize)>,
+}
+
+/// What is kept of a job with many items, or with one that is due, while it is served.
+#[derive(Default)]
+struct Serving {
+    /// It goes to the back of the line once, however many items it gets.
+    position: Option<u64>,
+    due: Vec<ItemId>,
 }
 
 struct Claimer<'a> {
@@ -156,7 +166,13 @@ impl Claimer<'_> {
                 limits.push((*id, startable + if lane.is_active { busy[index].1 } else { 0 } + 1));
                 sources.push((shares.len(), lane));
             }
-            shares.push(Share { owner, quota: quota.min(most), entries: Vec::new(), candidates: Vec::new() });
+            shares.push(Share {
+                owner,
+                quota: quota.min(most),
+                busy_jobs: busy[index].1,
+                entries: Vec::new(),
+                candidates: Vec::new(),
+            });
         }
         let ledger = &mut *self.ledger;
         if !limits.is_empty() {
@@ -173,14 +189,18 @@ impl Claimer<'_> {
 
     fn list_candidates(&mut self, share: &mut Share) {
         share.entries.sort_by_key(|(entry, _)| entry.position);
-        let mut idle_wanted = share.quota as u64;
+        let (mut idle_wanted, mut busy_jobs) = (share.quota as u64, share.busy_jobs);
         for (index, (entry, lane)) in share.entries.iter().enumerate() {
             let affordable = (self.bytes_left as u64 / entry.bytes.max(1)).max(self.room.slots.into()).max(1);
             let count = entry.fresh.max(1).min(idle_wanted).min(affordable);
             share.candidates.extend((0..count).map(|offset| (entry.job.plus(offset), index)));
             self.bytes_left = self.bytes_left.saturating_sub((count * entry.bytes) as usize);
             // A job in an active lane may be running items already, and then does not use up the quota.
-            idle_wanted -= if lane.is_active { 0 } else { count };
+            if lane.is_active && busy_jobs > 0 {
+                busy_jobs -= 1;
+            } else {
+                idle_wanted = idle_wanted.saturating_sub(count * entry.items.clamp(1, self.room.portion()));
+            }
             if idle_wanted == 0 || count < entry.fresh || self.bytes_left == 0 && !share.candidates.is_empty() {
                 break;
             }
@@ -199,7 +219,7 @@ impl Claimer<'_> {
     fn serve(&mut self, share: &Share) -> Result<()> {
         let claimants: Vec<_> =
             share.candidates.iter().map(|(job, entry)| self.claimant(*job, &share.entries[*entry].0)).collect();
-        let (first, mut due) = (self.claimed.attempts.len(), FxHashMap::default());
+        let (first, mut serving) = (self.claimed.attempts.len(), FxHashMap::default());
         let mut is_alone = false;
         for pick in order::share(share.quota, &claimants) {
             let (job, entry) = share.candidates[pick];
@@ -208,7 +228,7 @@ impl Claimer<'_> {
                 self.room.reserve_for(lane);
                 self.passed.insert(entry.lane);
             } else if self.ledger.peek(job).is_some_and(|job| self.ledger.head.lets_start(job, self.ledger.now)) {
-                is_alone |= self.start(job, lane, share.quota, &mut due)?;
+                is_alone |= self.start(job, lane, share.quota, &mut serving)?;
             }
         }
         self.grant(first, &share.owner, is_alone);
@@ -221,7 +241,7 @@ impl Claimer<'_> {
     }
 
     /// Claims the job's next item, and says whether that must run alone.
-    fn start(&mut self, id: JobId, lane: &Lane, quota: usize, due: &mut FxHashMap<JobId, Vec<ItemId>>) -> Result<bool> {
+    fn start(&mut self, id: JobId, lane: &Lane, quota: usize, serving: &mut FxHashMap<JobId, Serving>) -> Result<bool> {
         let (now, ledger) = (self.ledger.now, &mut *self.ledger);
         let job = ledger.job(id)?;
         let (request, counts, pardon) = (job.request.clone(), job.status.counts, job.status.extra().pardon);
@@ -234,12 +254,13 @@ impl Claimer<'_> {
             checkpoint: None,
             is_suspect: false,
         };
-        let position = (counts.total > 1).then(|| ledger.head.back_of_the_line());
+        let position = (counts.total > 1)
+            .then(|| *serving.entry(id).or_default().position.get_or_insert_with(|| ledger.head.back_of_the_line()));
         let mut is_alone = false;
         if counts.due == 0 {
             ledger.change(id, |job| job.hand_out(None, position, now))?;
         } else {
-            let items = due.entry(id).or_default();
+            let items = &mut serving.entry(id).or_default().due;
             if items.is_empty() {
                 items.extend(ledger.load_items_at(id, Stage::Due, quota)?.into_iter().rev());
             }
