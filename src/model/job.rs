@@ -241,7 +241,7 @@ impl Job {
         let is_through =
             phase.is_under_way() && input != InputState::Open && counts.done + counts.failed == counts.total;
         let extra = self.status.extra();
-        if !is_through || extra.is_reopening || !extra.waits_for.is_empty() {
+        if !is_through || extra.is_reopening || extra.feeding.is_some() || !extra.waits_for.is_empty() {
             return;
         }
         self.status.started.get_or_insert(now);

@@ -92,6 +92,7 @@ pub(crate) enum Verdict {
 
 /// A schedule as it stood when it was read.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct ScheduleInfo {
     /// Its name.

@@ -17,7 +17,7 @@ pub(crate) struct JobArgs {
     restart: bool,
     /// The session to join
     #[arg(long, value_name = "NAME")]
-    session: Option<String>,
+    pub session: Option<String>,
     /// Do nothing if a job with this key is unfinished or cooling down
     #[arg(long)]
     key: Option<String>,

@@ -146,6 +146,14 @@ impl Backend {
         either!(self.nodes())
     }
 
+    pub async fn schedules(&self) -> Result<Vec<crate::ScheduleInfo>> {
+        either!(self.schedules())
+    }
+
+    pub async fn submit_pipeline(&self, pipeline: &crate::Pipeline) -> Result<crate::SubmittedPipeline> {
+        either!(self.submit_pipeline(pipeline))
+    }
+
     pub async fn wait(&self, id: JobId) -> Result<JobInfo> {
         either!(self.wait(id))
     }

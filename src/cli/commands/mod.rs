@@ -6,6 +6,7 @@ mod each;
 mod look;
 mod manual;
 mod output;
+mod pipeline;
 mod results;
 mod resume;
 #[cfg(feature = "http")]
@@ -26,7 +27,7 @@ pub(super) enum Subcommand {
     Each(each::Each),
     /// Run a command once, with its output streamed
     Run(each::Run),
-    /// Queue a declared task, and print the job's id
+    /// Queue a declared task or a pipeline, and print the id of each job
     Submit(submit::Submit),
     /// Carry on a job that was suspended, or whose run died
     Resume(resume::Resume),
@@ -58,6 +59,8 @@ pub(super) enum Subcommand {
     Load,
     /// List the nodes
     Nodes,
+    /// List the schedules, with their next runs
+    Schedules,
     /// Run declared tasks and detached commands until stopped
     Work(work::Work),
     /// Serve declared tasks over HTTP, with a dashboard, and run them
@@ -97,6 +100,7 @@ impl Subcommand {
             Self::Results(results) => results.execute(global).await,
             Self::Load => look::load(global).await,
             Self::Nodes => look::nodes(global).await,
+            Self::Schedules => pipeline::schedules(global).await,
             Self::Work(work) => work.execute(global).await,
             #[cfg(feature = "http")]
             Self::Serve(serve) => serve.execute(global).await,

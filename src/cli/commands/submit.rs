@@ -1,9 +1,10 @@
 //! `submit`: a job of a declared task.
 
+use super::pipeline;
 use crate::cli::args::{InputArgs, JobArgs};
 use crate::cli::backend::{Backend, Wanted};
 use crate::cli::input::Source;
-use crate::cli::run::{Memo, Visit, launch};
+use crate::cli::run::{Memo, Style, Visit, launch};
 use crate::cli::{Exit, Global, args::OutputArgs};
 use crate::model::params::{self, ParamKind};
 use crate::model::task::Declaration;
@@ -13,10 +14,14 @@ use std::path::PathBuf;
 #[derive(Debug, clap::Args)]
 pub(crate) struct Submit {
     /// A task that towpath.toml declares
-    task: String,
+    #[arg(required_unless_present = "file")]
+    task: Option<String>,
     /// Its parameters. Repeat a name for a list; a file parameter takes a path
     #[arg(value_name = "NAME=VALUE", value_parser = pair)]
     params: Vec<(String, String)>,
+    /// A pipeline of declared tasks, in TOML or JSON, in place of one task
+    #[arg(long, value_name = "PIPELINE", conflicts_with_all = pipeline::NOT_WITH_A_FILE)]
+    file: Option<PathBuf>,
     /// Wait for the job, print its output, and exit as it ended
     #[arg(long)]
     wait: bool,
@@ -41,12 +46,16 @@ impl Submit {
     }
 
     async fn submit(&self, backend: &Backend, global: &Global, has_file: bool) -> Result<Exit> {
-        let task = backend.task(&self.task).await?;
-        if task.is_none() && !has_file && matches!(backend, Backend::Local(_)) {
+        if !has_file && matches!(backend, Backend::Local(_)) {
             return Err(Error::invalid(
                 "there is no towpath.toml here to declare tasks; write one, or give --config FILE",
             ));
         }
+        if let Some(path) = &self.file {
+            let style = self.wait.then_some(Style { json: global.json, tag: self.tag, logs: true });
+            return pipeline::submit(backend, global, &pipeline::read(path, &self.job)?, style).await;
+        }
+        let task = backend.task(self.task.as_deref().unwrap_or_default()).await?;
         let (source, task) = (self.input.source(), task.as_deref());
         let output = OutputArgs { keep_order: true, tag: self.tag };
         let memo = Memo { source: source.as_ref().map(Source::spelled), output, ..Memo::default() };
@@ -68,7 +77,7 @@ impl Submit {
             (format!("{name}/{}", path.file_name().unwrap_or_default().display()), path)
         };
         Wanted::Task {
-            name: self.task.clone(),
+            name: self.task.clone().unwrap_or_default(),
             params: params::from_pairs(values),
             files: files.into_iter().map(upload).collect(),
         }

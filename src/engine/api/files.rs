@@ -25,6 +25,15 @@ impl Upload {
         self.file.content.size()
     }
 
+    pub(crate) fn name(&self) -> &str {
+        &self.file.name
+    }
+
+    pub(in crate::engine) fn renamed(mut self, name: String) -> Self {
+        self.file = NamedResult::new(name, self.file.content.clone());
+        self
+    }
+
     pub(in crate::engine) fn file(&self) -> &NamedResult {
         &self.file
     }

@@ -7,6 +7,7 @@ use crate::engine::turn::submit::NewJob;
 use crate::engine::{Engine, Submission};
 use crate::model::pipeline::feed::{Feed, Feeds};
 use crate::model::pipeline::{FileSource, ItemSource, Planned};
+use crate::model::task::param_of_upload;
 use crate::model::{Caller, Content, Error, InputKind, JobId, Link, NamedResult, Pipeline, Result};
 use crate::model::{StepJob, SubmittedPipeline};
 use std::{fs::File, path::Path, sync::Arc};
@@ -28,7 +29,7 @@ impl Engine {
         self.submit_pipeline_with(pipeline, uploads).await
     }
 
-    fn check_pipeline<'a>(&self, pipeline: &'a Pipeline) -> Result<Vec<Planned<'a>>> {
+    pub(crate) fn check_pipeline<'a>(&self, pipeline: &'a Pipeline) -> Result<Vec<Planned<'a>>> {
         let plan = pipeline.plan()?;
         for planned in &plan {
             let task = self.known(&planned.step.task).map_err(|error| planned.blame("task", error))?;
@@ -39,30 +40,31 @@ impl Engine {
 
     async fn upload_local(&self, name: &str, path: &Path) -> Result<Upload> {
         if self.caller != Caller::Trusted {
-            return Err(Error::forbidden("a path cannot stand for a file here; upload the file with the pipeline"));
+            return Err(Error::forbidden("only whoever writes to the store may name a local file"));
         }
         let path = path.to_owned();
         let open = move || File::open(&path).map_err(|why| Error::invalid(format!("cannot read {path:?}: {why}")));
         self.upload(name, self.unblocked(open).await?).await
     }
 
-    /// Takes one upload for each of [`Pipeline::local_files`], in that order.
+    /// Takes an upload named `STEP/PARAMETER/…` for each path that the pipeline gives, and reads no path.
     pub(crate) async fn submit_pipeline_with(
         &self,
         pipeline: &Pipeline,
-        uploads: Vec<Upload>,
+        mut uploads: Vec<Upload>,
     ) -> Result<SubmittedPipeline> {
         let plan = self.check_pipeline(pipeline)?;
-        let mut uploads: Vec<_> = pipeline.local_files().map(|file| file.step_name).zip(uploads).collect();
         let mut batch = Batch::default();
         for planned in &plan {
-            let own = uploads.extract_if(.., |(step, _)| *step == planned.name).map(|(_, upload)| upload);
-            let mut submission = self.step_submission(planned, &plan, own)?;
+            let mut submission = self.step_submission(planned, &plan, &mut uploads)?;
             submission = submission.session(pipeline.session.as_deref().unwrap_or(SESSION_PREFIX));
             if let Some(folder) = &pipeline.folder {
                 submission = submission.from_folder(folder);
             }
             batch.append(self.prepare([submission]).map_err(|error| planned.blame("", error))?);
+        }
+        if let Some(stray) = uploads.first() {
+            return Err(Error::invalid(format!("no step takes the upload {:?}", stray.name())));
         }
         let session = pipeline.session.clone();
         self.commit_batch(batch, move |ledger, jobs, caller| submit_steps(ledger, jobs, caller, session.clone())).await
@@ -85,7 +87,7 @@ impl Engine {
         &self,
         planned: &Planned<'_>,
         plan: &[Planned<'_>],
-        mut uploads: impl Iterator<Item = Upload>,
+        uploads: &mut Vec<Upload>,
     ) -> Result<Submission> {
         let step = planned.step;
         let feed = |link: &Link| {
@@ -98,7 +100,7 @@ impl Engine {
         match step.items.as_ref().zip(self.item_kind(planned, plan)) {
             Some((ItemSource::Link(link), kind)) => {
                 feeds.items = Some(feed(link));
-                submission = submission.raw_items(kind, Vec::new()).open_input();
+                submission = submission.raw_items(kind, Vec::new());
             }
             Some((ItemSource::Listed(items), InputKind::Json)) => submission = submission.items(items),
             Some((ItemSource::Listed(items), kind)) => {
@@ -109,9 +111,12 @@ impl Engine {
         }
         for (name, source) in step.named_files() {
             submission = match source {
-                FileSource::Path(path) => {
-                    let missing = || planned.blame("files", Error::invalid(format!("{path:?} was not uploaded")));
-                    submission.upload(uploads.next().ok_or_else(missing)?)
+                FileSource::Path(_) => {
+                    let part = format!("{}/{}", planned.name, param_of_upload(&name));
+                    let is_it = |upload: &mut Upload| upload.name().split('/').take(2).eq(part.split('/'));
+                    let why = format!("a path cannot stand for a file here; upload it as a part named {part}");
+                    let upload = uploads.extract_if(.., is_it).next();
+                    submission.upload(upload.ok_or_else(|| planned.blame("files", Error::invalid(why)))?.renamed(name))
                 }
                 FileSource::Link(link) => {
                     feeds.files.push((name.clone(), feed(link)));

@@ -2,7 +2,7 @@
 
 use crate::engine::ledger::Ledger;
 use crate::model::pipeline::feed::{Cursor, Feeding};
-use crate::model::{Error, ErrorCode, InputState, JobId, Phase, Reason, Request, Result};
+use crate::model::{Error, ErrorCode, JobId, Phase, Reason, Request, Result};
 use bytes::Bytes;
 use std::time::Duration;
 
@@ -43,7 +43,7 @@ impl Ledger {
         if feeding.read_to != from {
             return Err(lost(id));
         }
-        self.add_items(id, None, items)?;
+        self.append_items(id, items)?;
         self.change(id, |job| job.status.extra_mut().feeding = Some(Feeding { read_to: to, ..feeding }))
     }
 
@@ -52,7 +52,7 @@ impl Ledger {
         self.held_feed(id)?;
         self.swap_uploads(&[], &request.spec.uploads);
         self.change_request(id, request)?;
-        self.change(id, |job| (job.status.input, job.status.extra_mut().feeding) = (InputState::Whole, None))?;
+        self.change(id, |job| job.status.extra_mut().feeding = None)?;
         self.release_feed(id, Duration::ZERO)
     }
 

@@ -192,6 +192,11 @@ impl Ledger {
         if status.input != InputState::Open || status.phase == Phase::Archived {
             return Err(Error::conflict(format!("job {id} takes no more items, since its input is closed")));
         }
+        self.append_items(id, items)
+    }
+
+    pub(super) fn append_items(&mut self, id: JobId, items: &[Bytes]) -> Result<u64> {
+        let total = self.job(id)?.status.counts.total;
         let new_total = total + items.len() as u64;
         if new_total > bounds::ITEMS_PER_JOB {
             return Err(Error::invalid(format!("a job may have at most {} items", bounds::ITEMS_PER_JOB)));

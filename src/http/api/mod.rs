@@ -8,6 +8,7 @@ mod items;
 mod jobs;
 mod openapi;
 mod overview;
+mod pipelines;
 mod submit;
 mod tokens;
 pub(crate) mod wire;
@@ -25,6 +26,7 @@ static DOCUMENT: LazyLock<OpenApi> = LazyLock::new(|| openapi::complete(operatio
 fn operations() -> OpenApiRouter<App> {
     OpenApiRouter::new()
         .merge(submit::routes())
+        .merge(pipelines::routes())
         .merge(jobs::routes())
         .merge(control::routes())
         .merge(items::routes())

@@ -72,6 +72,14 @@ pub(crate) struct BulkRequest<'a> {
     pub jobs: &'a RawValue,
 }
 
+#[derive(Serialize, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(crate) struct PipelineQuery {
+    /// The client's folder, as in a request for a job.
+    pub folder: Option<String>,
+}
+
 /// The answer to each job of a bulk request, in its order.
 #[derive(Serialize, ToSchema)]
 pub(crate) struct BulkAnswer {

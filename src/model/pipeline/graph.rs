@@ -46,12 +46,7 @@ impl Pipeline {
     fn resolve_names(&self) -> Result<Vec<(usize, Planned<'_>)>> {
         let mut places = HashMap::new();
         for (place, (name, step)) in self.steps.iter().enumerate() {
-            bounds::check_name("the step's name", name).map_err(|error| step.blame(name, "", error))?;
-            bounds::check_count("files", step.files.len(), bounds::FILES_PER_STEP)
-                .map_err(|why| step.blame(name, "files", why))?;
-            if step.task.is_empty() {
-                return Err(step.blame(name, "", Error::invalid("it needs a task to run, as in task = \"count\"")));
-            }
+            step.check_form(name)?;
             if places.insert(name, place).is_some() {
                 return Err(step.blame(name, "", Error::invalid("another step has the same name")));
             }
@@ -71,6 +66,23 @@ impl Pipeline {
             resolved.push((resolved.len(), Planned { name, step, after }));
         }
         Ok(resolved)
+    }
+}
+
+impl Step {
+    fn check_form(&self, name: &str) -> Result<()> {
+        let blame = |key| move |error| self.blame(name, key, error);
+        bounds::check_name("the step's name", name).map_err(blame(""))?;
+        if name.contains(['/', '\\', '"']) {
+            return Err(blame("")(Error::invalid("a step's name cannot hold a slash or a quote")));
+        }
+        if self.task.is_empty() {
+            return Err(blame("")(Error::invalid("it needs a task to run, as in task = \"count\"")));
+        }
+        bounds::check_count("files", self.files.len(), bounds::FILES_PER_STEP).map_err(blame("files"))?;
+        self.named_files()
+            .try_for_each(|(name, _)| bounds::check_name("the file's name", &name))
+            .map_err(blame("files"))
     }
 }
 

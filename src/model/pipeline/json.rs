@@ -13,15 +13,15 @@ impl Step {
     /// Takes one key of the written form.
     pub(crate) fn set(&mut self, key: &str, value: Value) -> Result<()> {
         match key {
+            _ if value.is_null() && STEP_KEYS.contains(&key) => {}
             "task" => self.task = parse(key, value)?,
             "params" => self.params = value,
             "after" => self.after = parse(key, params::into_list(value).into())?,
             "items" => {
-                self.items = match value {
-                    Value::Null => None,
-                    Value::Array(items) => Some(ItemSource::Listed(items)),
-                    link => Some(ItemSource::Link(read_link(link, "items is a list")?)),
-                }
+                self.items = Some(match value {
+                    Value::Array(items) => ItemSource::Listed(items),
+                    link => ItemSource::Link(read_link(link, "items is a list")?),
+                })
             }
             "files" => {
                 for (param, sources) in parse::<Map<_, _>>(key, value)? {

@@ -24,10 +24,16 @@ use std::{collections::BTreeMap, path::Path, path::PathBuf};
 ///     .step("total", Step::new("add-counts").file_from("counts", Link::output("count")));
 /// ```
 #[derive(Clone, Debug, Default, PartialEq)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
+#[cfg_attr(feature = "http", schema(description = "Named steps, each a job of a declared task."))]
 pub struct Pipeline {
+    /// The session that its jobs join. By default, a new one.
     pub(crate) session: Option<String>,
+    /// By name.
+    #[cfg_attr(feature = "http", schema(value_type = BTreeMap<String, Step>))]
     pub(crate) steps: Vec<(String, Step)>,
     /// Where it is submitted from, which is what `last` goes by.
+    #[cfg_attr(feature = "http", schema(ignore, value_type = String))]
     pub(crate) folder: Option<PathBuf>,
 }
 
@@ -52,8 +58,10 @@ impl Pipeline {
     /// The files that its steps name by path, in the written order.
     pub(crate) fn local_files(&self) -> impl Iterator<Item = LocalFile<'_>> {
         self.steps.iter().flat_map(|(step_name, step)| {
-            step.named_files().filter_map(move |(upload_name, source)| match source {
-                FileSource::Path(path) => Some(LocalFile { step_name, step, upload_name, path }),
+            step.named_files().filter_map(move |(name, source)| match source {
+                FileSource::Path(path) => {
+                    Some(LocalFile { step_name, step, upload_name: format!("{step_name}/{name}"), path })
+                }
                 FileSource::Link(_) => None,
             })
         })
@@ -62,7 +70,8 @@ impl Pipeline {
 
 pub(crate) struct LocalFile<'a> {
     pub step_name: &'a str,
-    step: &'a Step,
+    pub step: &'a Step,
+    /// `STEP/PARAMETER/FILENAME`.
     pub upload_name: String,
     pub path: &'a Path,
 }
@@ -75,6 +84,7 @@ impl LocalFile<'_> {
 
 /// The jobs of a pipeline that was accepted.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct SubmittedPipeline {
     /// The session that they joined.
@@ -92,6 +102,7 @@ impl SubmittedPipeline {
 
 /// The job of one step.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct StepJob {
     /// The step's name.
@@ -104,14 +115,28 @@ pub struct StepJob {
 
 /// One job of a [`Pipeline`].
 #[derive(Clone, Debug, Default, PartialEq)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
+#[cfg_attr(feature = "http", schema(description = "One job. Any setting of a policy may stand beside these fields."))]
 pub struct Step {
+    /// A declared task.
     pub(crate) task: String,
+    /// Its parameters, other than files.
+    #[cfg_attr(feature = "http", schema(value_type = Option<Object>))]
     pub(crate) params: Value,
+    /// Its file parameters, each a link, a path or a list of those. A link is `{"from": STEP}`, with `"result": NAME`
+    /// unless it is to the output.
+    #[cfg_attr(feature = "http", schema(value_type = Option<Object>))]
     pub(crate) files: Vec<(String, FileSource)>,
+    /// A list of items, or a link whose lines are the items.
+    #[cfg_attr(feature = "http", schema(value_type = Option<Value>))]
     pub(crate) items: Option<ItemSource>,
+    /// The steps to wait for, beside those that it links to.
+    #[cfg_attr(feature = "http", schema(required = false))]
     pub(crate) after: Vec<String>,
+    #[cfg_attr(feature = "http", schema(ignore, value_type = String))]
     pub(crate) policy: Policy,
     /// Where each key stands in its file, as `name:line`. The empty key is the step itself.
+    #[cfg_attr(feature = "http", schema(ignore))]
     pub(crate) places: BTreeMap<String, String>,
 }
 
@@ -175,7 +200,7 @@ impl Step {
             };
             let name = path.file_name().map_or("file".into(), |name| name.to_string_lossy());
             let is_shared = self.files.iter().filter(|(other, _)| other.eq_ignore_ascii_case(param)).nth(1).is_some();
-            (if is_shared { format!("{param}/{place}/{name}") } else { format!("{param}/{name}") }, source)
+            (if is_shared { format!("{param}/{place}-{name}") } else { format!("{param}/{name}") }, source)
         })
     }
 

@@ -123,6 +123,10 @@ impl Remote {
         self.get("nodes", &()).await
     }
 
+    pub async fn schedules(&self) -> Result<Vec<crate::ScheduleInfo>> {
+        self.get("schedules", &()).await
+    }
+
     pub async fn add_items(&self, id: JobId, items: Vec<Bytes>) -> Result<u64> {
         let more = MoreItems { items: None, raw_items: Some(&submit::raw_items(&items)?) };
         self.post(format!("jobs/{id}/items"), &more).await.map(|answer: ItemTotal| answer.total)

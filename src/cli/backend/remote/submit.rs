@@ -3,8 +3,8 @@
 use super::{Remote, spelled};
 use crate::cli::backend::{Order, Wanted};
 use crate::cli::{paths, unblocked};
-use crate::http::api::wire::{Base64, JobRequest};
-use crate::model::{Error, ErrorCode, Result, Submitted};
+use crate::http::api::wire::{Base64, JobRequest, PipelineQuery};
+use crate::model::{Error, ErrorCode, Pipeline, Result, Submitted, SubmittedPipeline};
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, stream};
 use reqwest::{Body, Method, RequestBuilder, header::CONTENT_TYPE};
@@ -16,6 +16,15 @@ const ROOM_RECHECK: Duration = Duration::from_secs(1);
 const PIECE_BYTES: u64 = 256 << 10;
 
 impl Remote {
+    pub async fn submit_pipeline(&self, pipeline: &Pipeline) -> Result<SubmittedPipeline> {
+        // The server is not told of the file's lines, so what can be checked here is.
+        pipeline.plan()?;
+        let files: Vec<_> = pipeline.local_files().map(|file| (file.upload_name, file.path.into())).collect();
+        let query = PipelineQuery { folder: pipeline.folder.as_deref().map(spelled) };
+        let request = self.0.request(Method::POST, "pipelines").query(&query);
+        self.0.json(with_files(request, "pipeline", pipeline, &files)?).await
+    }
+
     pub async fn submit(&self, order: &Order) -> Result<Submitted> {
         let Wanted::Task { name, params, files } = &order.work else {
             return Err(Error::forbidden(
