@@ -3,7 +3,7 @@
 use crate::support::{PATIENCE, Sandbox, wait_until};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::{Duration, SystemTime};
 use towpath::{AttemptError, Builder, Config, Engine, JobId, JobInfo, Phase, Source, Submission, Task};
 
 /// A node with two slots and the task `noop`.
@@ -80,22 +80,25 @@ impl Switch {
 
 /// When attempts started.
 #[derive(Clone, Default)]
-pub struct Starts(Arc<Mutex<Vec<Instant>>>);
+pub struct Starts(Arc<Mutex<Vec<SystemTime>>>);
 
 impl Starts {
     pub fn task(&self, name: &str) -> Task {
         let starts = self.0.clone();
         Task::blocking(name, move |_: serde_json::Value, _| {
-            starts.lock().unwrap().push(Instant::now());
+            starts.lock().unwrap().push(SystemTime::now());
             Ok(())
         })
     }
 
-    /// How many started in each whole window of that length that begins at a start.
-    pub fn per_window(&self, window: Duration) -> Vec<usize> {
-        let mut starts = self.0.lock().unwrap().clone();
-        starts.sort();
-        let whole = starts.iter().enumerate().take_while(|(_, from)| **from + window <= *starts.last().unwrap());
-        whole.map(|(index, from)| starts[index..].partition_point(|start| *start < *from + window)).collect()
+    pub fn all(&self) -> Vec<SystemTime> {
+        self.0.lock().unwrap().clone()
     }
+}
+
+/// How many started in each whole window of that length that begins at a start.
+pub fn per_window(mut starts: Vec<SystemTime>, window: Duration) -> Vec<usize> {
+    starts.sort();
+    let whole = starts.iter().enumerate().take_while(|(_, from)| **from + window <= *starts.last().unwrap());
+    whole.map(|(index, from)| starts[index..].partition_point(|start| *start < *from + window)).collect()
 }

@@ -1,6 +1,6 @@
 //! Limits on how fast items start.
 
-use crate::fixture::{Starts, node, reaches, submit};
+use crate::fixture::{Starts, node, per_window, reaches, submit};
 use crate::support::Sandbox;
 use std::time::Duration;
 use towpath::{Engine, Phase, Policy, Submission, Task};
@@ -13,10 +13,10 @@ async fn three_nodes(sandbox: &Sandbox, task: impl Fn() -> Task) -> Vec<Engine> 
     nodes
 }
 
-/// A loaded machine may start fewer, and the benchmark shows that it does not.
+/// The window is short, so it leaves room for starts that a loaded machine bunches up.
 #[track_caller]
 fn assert_at_most_fifty_a_second(starts: &Starts) {
-    let windows = starts.per_window(Duration::from_secs(3));
+    let windows = per_window(starts.all(), Duration::from_secs(3));
     assert!(!windows.is_empty() && windows.iter().all(|count| *count <= 180), "{windows:?}");
 }
 
