@@ -22,13 +22,13 @@ pub async fn submit(engine: &Engine, submission: Submission) -> JobId {
 
 /// Waits until the job satisfies `holds`. `None` is a job that does not exist.
 pub async fn until(engine: &Engine, job: JobId, holds: impl Fn(Option<&JobInfo>) -> bool) -> Option<JobInfo> {
-    let mut watch = engine.watch(job);
+    let (mut watch, deadline) = (engine.watch(job), tokio::time::Instant::now() + PATIENCE);
     loop {
         let info = engine.job(job).await.ok();
         if holds(info.as_ref()) {
             return info;
         }
-        let changed = tokio::time::timeout(PATIENCE, watch.changed()).await;
+        let changed = tokio::time::timeout_at(deadline, watch.changed()).await;
         changed.unwrap_or_else(|_| panic!("gave up waiting on {info:?}")).unwrap();
     }
 }
