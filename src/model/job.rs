@@ -254,6 +254,10 @@ impl Job {
 
     /// Does nothing to a job that has already ended.
     pub fn abort(&mut self, reason: Reason, now: Timestamp) {
+        // Its dependencies were never weighed, and a retry must still wait for them.
+        if self.status.phase == Phase::Pending && !self.spec().after.is_empty() {
+            self.status.extra_mut().waits_for = self.spec().after.clone();
+        }
         if !self.status.phase.is_finished() {
             self.end(Phase::Aborted, Some(reason), now);
         }

@@ -174,3 +174,20 @@ async fn name_gives_the_same_job_until_it_is_restarted() {
     let second = engine.put(job("echo", 2).name("nightly").restart()).await;
     assert_eq!((engine.phase(first).await, engine.named("nightly").await.unwrap()), (Phase::Aborted, Some(second)));
 }
+
+#[tokio::test]
+async fn job_aborted_as_a_draft_is_retried_on_the_terms_of_a_run() {
+    let rig = Rig::new();
+    let engine = rig.open(2).await;
+    let first = engine.put(job("gated", 1)).await;
+    let dependent = engine.put(job("echo", 2).after(first).pending()).await;
+    let incomplete = engine.put(Submission::task("echo").pending()).await;
+    for draft in [dependent, incomplete] {
+        engine.abort(draft).await.unwrap();
+    }
+    assert_eq!(engine.retry(incomplete).await.unwrap_err().code(), ErrorCode::Invalid);
+    engine.retry(dependent).await.unwrap();
+    assert_eq!(engine.job(dependent).await.unwrap().waiting, Some(format!("it depends on job {first}")));
+    rig.let_through(1);
+    assert_eq!(engine.value::<u64>(dependent).await.unwrap(), 2);
+}

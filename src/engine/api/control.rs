@@ -2,7 +2,9 @@
 
 use super::{JobFilter, Upload, Verb};
 use crate::engine::ledger::Ledger;
+use crate::engine::task::Known;
 use crate::engine::{Cost, Engine};
+use crate::model::job::Job;
 use crate::model::task::{Readiness, param_of_upload};
 use crate::model::{Caller, Error, JobId, Phase, Request, Result, Span, Spec, Submitted, Timestamp, bounds, params};
 use serde::{Deserialize, Serialize};
@@ -46,8 +48,7 @@ impl Engine {
         self.control(job, Cost::default(), move |ledger, caller| {
             let found = ledger.job(job)?;
             if let Some(task) = found.spec().task().filter(|_| found.status.phase == Phase::Pending) {
-                let request = found.request.clone();
-                engine.known(task)?.accept_params(request.params.clone(), &request.spec, Readiness::Final)?;
+                engine.known(task)?.require_all_params(&found.request)?;
             }
             let submitted = ledger.run(job)?;
             attend_if_foreground(ledger, submitted.id, caller).map(|()| submitted)
@@ -105,8 +106,17 @@ impl Engine {
 
     /// Reopens a job that failed or was aborted, to run what failed or never ran, with a fresh budget.
     pub async fn retry(&self, job: JobId) -> Result<()> {
-        let mut watch = self.shared.watchers.watch(job);
+        let (engine, mut watch) = (Self::within(&self.shared), self.shared.watchers.watch(job));
         self.control(job, Cost::default(), move |ledger, caller| {
+            // It may have been aborted as a draft. A pipeline's step gets the rest of its parameters later.
+            let Job { request, status, .. } = ledger.job(job)?;
+            if status.phase == Phase::Aborted
+                && status.started.is_none()
+                && request.spec.feeds.is_none()
+                && let Some(task) = request.spec.task().and_then(|name| engine.known(name).ok())
+            {
+                task.require_all_params(request)?;
+            }
             ledger.retry(job)?;
             attend_if_foreground(ledger, job, caller)
         })
@@ -151,6 +161,12 @@ impl Engine {
         }
         stopped.reverse();
         Ok(stopped)
+    }
+}
+
+impl Known {
+    fn require_all_params(&self, request: &Request) -> Result<()> {
+        self.accept_params(request.params.clone(), &request.spec, Readiness::Final).map(drop)
     }
 }
 
