@@ -15,13 +15,13 @@ mod xml;
 
 use super::App;
 use axum::Router;
-use axum::routing::{any, get};
+use axum::routing::get;
 
 pub(super) fn routes() -> Router<App> {
-    let job = |path: &str| format!("/uws/{{task}}/async/{{job}}{path}");
-    Router::new()
-        .route("/uws/{task}/async", get(list::get).post(control::create))
-        .route("/uws/{task}/async/", get(list::get).post(control::create))
+    let job = |path: &str| format!("/{{task}}/async/{{job}}{path}");
+    let services = Router::new()
+        .route("/{task}/async", get(list::get).post(control::create))
+        .route("/{task}/async/", get(list::get).post(control::create))
         .route(&job(""), get(status::job).post(control::post_job).delete(control::delete))
         .route(&job("/phase"), get(status::phase).post(control::post_phase))
         .route(&job("/executionduration"), get(status::execution_duration).post(control::post_execution_duration))
@@ -33,10 +33,11 @@ pub(super) fn routes() -> Router<App> {
         .route(&job("/parameters/{*name}"), get(parameters::get).put(parameters::put))
         .route(&job("/results"), get(results::list))
         .route(&job("/results/{*name}"), get(results::get))
-        .route("/uws/{task}/sync", get(sync::start).post(sync::start).head(refusal::no_such_method))
-        .route("/uws/{task}/sync/{job}", get(sync::wait))
-        .route("/uws/{task}/availability", get(vosi::availability))
-        .route("/uws/{task}/capabilities", get(vosi::capabilities))
+        .route("/{task}/sync", get(sync::start).post(sync::start).head(refusal::no_such_method))
+        .route("/{task}/sync/{job}", get(sync::wait))
+        .route("/{task}/availability", get(vosi::availability))
+        .route("/{task}/capabilities", get(vosi::capabilities))
         .method_not_allowed_fallback(refusal::no_such_method)
-        .route("/uws/{*rest}", any(refusal::no_such_path))
+        .fallback(refusal::no_such_path);
+    Router::new().nest("/uws", services)
 }
