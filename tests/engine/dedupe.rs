@@ -134,3 +134,14 @@ async fn idempotency_key_gives_the_same_job_even_after_it_failed() {
     let id = engine.outcome(job("fail", 1).idempotency_key("order-7")).await.id;
     assert_eq!(answer(&engine, job("fail", 1).idempotency_key("order-7")).await, (id, true));
 }
+
+#[tokio::test]
+async fn job_that_waits_for_a_draft_ends_when_that_proves_a_duplicate() {
+    let rig = Rig::new();
+    let engine = rig.open(1).await;
+    let holder = engine.put(job("gated", 1).key("k")).await;
+    let draft = engine.put(job("gated", 2).key("k").pending()).await;
+    let dependent = engine.put(job("echo", 3).after(draft)).await;
+    assert_eq!(engine.run(draft).await.unwrap().id, holder);
+    assert_eq!(engine.wait(dependent).await.unwrap().reason_code.as_deref(), Some("dependency_failed"));
+}

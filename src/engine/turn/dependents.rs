@@ -48,6 +48,7 @@ impl Ledger {
     /// Has a job that cannot be revived name a dependency that is still at fault.
     fn blame_other_dependency(&mut self, id: JobId) -> Result<()> {
         let waits_for = self.job(id)?.status.extra().waits_for.clone();
+        self.load(waits_for.iter().copied())?;
         let has_failed = |job: &Job| job.status.phase.is_finished() && !job.status.has_succeeded();
         let failed = waits_for.into_iter().find(|other| self.peek(*other).is_none_or(has_failed));
         failed.map_or(Ok(()), |other| self.change(id, |job| job.status.reason = Some(Reason::DependencyFailed(other))))
@@ -56,8 +57,10 @@ impl Ledger {
     /// Lets some of a job's dependents go ahead, end or start again, as it now stands. Gives how many it told.
     pub(super) fn tell_dependents(&mut self, timer: Timer) -> Result<usize> {
         let first = timer.job;
-        let Some(status) = self.find(first)?.map(|job| &job.status) else { return Ok(0) };
-        let (has_succeeded, is_finished, now) = (status.has_succeeded(), status.phase.is_finished(), self.now);
+        // A PENDING job that turns out to be a duplicate is deleted, whoever waits for it.
+        let (now, status) = (self.now, self.find(first)?.map(|job| &job.status));
+        let (has_succeeded, is_finished) =
+            status.map_or((false, true), |it| (it.has_succeeded(), it.phase.is_finished()));
         let dependents = self.store.dependents(first, JobId(timer.item), TOLD_PER_STEP)?;
         self.load(dependents.iter().copied())?;
         for &id in &dependents {
