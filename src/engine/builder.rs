@@ -13,7 +13,7 @@ use crate::config::Config;
 use crate::model::head::Head;
 use crate::model::node::{DEFAULT_LEASE, Node, Offer, SHORTEST_LEASE};
 use crate::model::{Caller, Error, Limits, NodeId, Result, Span, Timestamp, bounds};
-use crate::runner::{Context, Devices, States, Supervisor};
+use crate::runner::{Context, Devices, Echo, States, Supervisor};
 use crate::store::driver::Access;
 use crate::store::{self, Location, Store};
 use std::any::{Any, TypeId};
@@ -34,7 +34,7 @@ pub struct Builder {
     devices: Devices,
     takes_declared: bool,
     takes_detached: bool,
-    echoes: bool,
+    echo: Option<Arc<Echo>>,
     states: States,
     error_handler: Option<HandlerMaker>,
     wrapper: Option<Wrapper>,
@@ -55,7 +55,7 @@ impl Builder {
             devices: Devices::new(),
             takes_declared: true,
             takes_detached: false,
-            echoes: false,
+            echo: None,
             states: States::new(),
             error_handler: None,
             wrapper: None,
@@ -113,10 +113,10 @@ impl Builder {
         self
     }
 
-    /// Runs only the foreground jobs that it submits or resumes. With `echoes`, their output is copied here as it comes.
+    /// Runs only the foreground jobs that it submits or resumes. Their output is copied to any `echo` as it comes.
     #[cfg(feature = "cli")]
-    pub(crate) fn foreground_only(mut self, echoes: bool) -> Self {
-        (self.takes_declared, self.echoes) = (false, echoes);
+    pub(crate) fn foreground_only(mut self, echo: Option<Arc<Echo>>) -> Self {
+        (self.takes_declared, self.echo) = (false, echo);
         self
     }
 
@@ -224,7 +224,7 @@ impl Builder {
             wrapper: self.wrapper,
             idle_hook: self.idle_hook,
             states: self.states,
-            echoes: self.echoes,
+            echo: self.echo,
             must_renew: AtomicBool::new(false),
         });
         let shared = Arc::new(Shared {

@@ -123,7 +123,7 @@ impl Task {
     pub(super) fn into_known(self) -> Known {
         let declaration = Arc::new(self.declaration);
         let (handler, check_input) = self.handler.unzip();
-        let program = |command| Body::Program(Program { command, declaration: Some(declaration.clone()), echo: false });
+        let program = |command| Body::Program(Program { command, declaration: Some(declaration.clone()), echo: None });
         let body = handler.map(Body::Handler).or_else(|| declaration.command.clone().map(program));
         let policy = Policy { execution_duration: declaration.execution_duration(None), ..declaration.policy.clone() };
         Known {

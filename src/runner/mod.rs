@@ -15,6 +15,6 @@ pub(crate) use attempt::{Attempt, Devices, Holder, Live, Seat};
 pub(crate) use context::States;
 #[cfg(feature = "cli")]
 pub(crate) use process::find_program;
-pub(crate) use process::{ProcessRunner, Program};
+pub(crate) use process::{Echo, ProcessRunner, Program};
 pub(crate) use stop::Stop;
 pub(crate) use supervisor::Supervisor;

@@ -145,3 +145,29 @@ fn twenty_thousand_items_survive_ten_kills_with_each_output_exactly_once() {
     assert_eq!(sandbox.json("show 1")["phase"], "COMPLETED");
     assert_eq!(sorted(&sandbox.run("output 1").ok()), lines(1..=20_000));
 }
+
+#[test]
+fn resumed_run_prints_the_output_from_before_its_checkpoint() {
+    let sandbox = Sandbox::new();
+    let script = r#"[ "$(towpath checkpoint load)" ] || { seq 20000; towpath checkpoint save 1; touch saved; sleep 100; }; echo 20001"#;
+    let run = sandbox.start(&format!("run -- sh -c '{script}'"));
+    sandbox.wait_for_file("saved");
+    run.signal(Signal::INT);
+    run.finish().exits(130);
+    assert_eq!(sandbox.run("resume 1").ok(), lines(1..=20_001));
+}
+
+#[test]
+fn ctrl_z_stops_a_run_between_transactions() {
+    let sandbox = Sandbox::new();
+    let run = sandbox.start("each -k --range 1-1500 -- echo");
+    for done in [1, 100, 200] {
+        sandbox.wait_for_job("1", |job| job["items"]["done"].as_u64() >= Some(done));
+        run.signal(Signal::TSTP);
+        let state = || sandbox.sh(&format!("ps -o stat= -p {}", run.id())).text();
+        wait_until("it has stopped or ended", || state().trim().starts_with(['T', 'Z']));
+        sandbox.run("run -- true").ok();
+        run.signal(Signal::CONT);
+    }
+    assert_eq!(run.finish().ok(), lines(1..=1_500));
+}

@@ -130,20 +130,24 @@ fn slots_default_to_the_number_of_cores() {
 
 #[test]
 fn closed_pipe_stops_the_run_cleanly() {
-    let sandbox = Sandbox::new();
-    let run = sandbox.sh("{ towpath each -k --range 1-1000000 -- echo; echo $? > status; } | head -n 2");
-    assert_eq!(run.stderr, "");
-    assert_eq!(run.ok(), "1\n2\n");
-    assert_eq!(sandbox.read("status"), "141\n");
-    assert_eq!(sandbox.json("show 1")["phase"], "SUSPENDED");
+    for arguments in ["each -k --range 1-1000000 -- echo", "run -- seq 10000000000"] {
+        let sandbox = Sandbox::new();
+        let run = sandbox.sh(&format!("{{ towpath {arguments}; echo $? > status; }} | head -n 2"));
+        assert_eq!(run.stderr, "");
+        assert_eq!(run.ok(), "1\n2\n");
+        assert_eq!(sandbox.read("status"), "141\n");
+        assert_eq!(sandbox.json("show 1")["phase"], "SUSPENDED");
+    }
 }
 
 #[cfg(target_os = "linux")]
 #[test]
 fn output_that_cannot_be_written_is_an_error_and_is_kept() {
     let sandbox = Sandbox::new();
-    sandbox.sh("towpath each --range 1-3 -- echo > /dev/full").exits(1).says("cannot write the output");
-    assert_eq!(sorted(&sandbox.run("resume last").ok()), lines(1..=3));
+    for arguments in ["each -k --range 1-3 -- echo", "run -- seq 3"] {
+        sandbox.sh(&format!("towpath {arguments} > /dev/full")).exits(1).says("cannot write the output");
+        assert_eq!(sandbox.run("resume last").ok(), lines(1..=3));
+    }
 }
 
 #[test]

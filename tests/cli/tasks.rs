@@ -146,3 +146,28 @@ fn nodes_are_listed_with_their_slots_and_tasks() {
     );
     assert!(sandbox.run("nodes").ok().contains("greet"));
 }
+
+#[test]
+fn job_for_other_nodes_is_accepted_with_all_of_its_input_or_not_at_all() {
+    let sandbox = declared();
+    let mut submit = sandbox.start("submit echo --items -");
+    submit.send("a\n");
+    sandbox.wait_for_phase("1", "PENDING");
+    submit.send("b\n");
+    sandbox.wait_for_job("1", |job| job["items"]["total"] == 2);
+    submit.signal(Signal::INT);
+    submit.finish().exits(130).says("nothing was submitted");
+    sandbox.pipe("1\nx\n", "submit echo --jsonl -").exits(2).says("line 2");
+    assert_eq!(sandbox.json("jobs"), json!([]));
+    sandbox.pipe(lines(1..=100_000), "submit echo --items -").ok();
+    let job = sandbox.json("show last");
+    assert_eq!((&job["phase"], &job["items"]["total"]), (&json!("QUEUED"), &json!(100_000)));
+}
+
+#[test]
+fn named_submission_is_the_same_job_unless_its_parameters_differ() {
+    let sandbox = declared();
+    assert_eq!(sandbox.run("submit greet name=a --name n").ok(), "1\n");
+    assert_eq!(sandbox.json("submit greet times=1 name=a --name n"), json!({"id": 1, "duplicate": true}));
+    sandbox.run("submit greet name=b --name n").exits(2).says("other parameters");
+}

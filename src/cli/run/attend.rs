@@ -6,8 +6,9 @@ use crate::cli::input::Batches;
 use crate::cli::print::{self, progress::Progress, summary};
 use crate::cli::{Exit, Global, signals};
 use crate::model::{InputState, JobId, JobInfo, Phase, Result, Submitted};
+use crate::runner::Echo;
 use std::io::{self, IsTerminal};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 use tokio::time::{sleep, timeout};
 
@@ -22,8 +23,8 @@ pub(crate) struct Visit<'a> {
     pub memo: Memo,
     /// It only hands over the input, and prints the job's id.
     pub detaches: bool,
-    /// Present if this process's node streams its attempts' output, and set once it has.
-    pub streamed: Option<Arc<OnceLock<()>>>,
+    /// Present if this process's node streams its attempts' output.
+    pub streamed: Option<Arc<Echo>>,
 }
 
 /// `rest` is what remains of an open input.
@@ -90,14 +91,23 @@ struct Followed {
 async fn follow(backend: &Backend, id: JobId, is_foreground: bool, visit: &Visit<'_>) -> Result<Followed> {
     let (Visit { global, memo, streamed, .. }, until) =
         (visit, if is_foreground { Until::Stopped } else { Until::Ended });
-    if let Some(streamed) = streamed {
-        let job = Follower::new(backend, None, false).follow(id, until, None).await?;
-        if streamed.get().is_some() {
+    if let Some(echo) = streamed {
+        let mut watcher = Follower::new(backend, None, false);
+        let job = tokio::select! {
+            biased;
+            fault = echo.fault() => {
+                let is_unread = !print::is_still_read(Err(fault))?;
+                return Ok(Followed { job: backend.job(id).await?, is_unread });
+            }
+            job = watcher.follow(id, until, None) => job?,
+        };
+        // Otherwise the item ran elsewhere or earlier, and its stored output is printed.
+        if echo.has_begun() {
             return Ok(Followed { job, is_unread: false });
         }
     }
     let transcript = Transcript::new(backend, Style { json: global.json, tag: memo.output.tag, logs: true })?;
-    // No one sees a task's items finish, so there is no reason to give up their order.
+    // A job that other nodes run is printed as `output` would print it.
     let mut follower = Follower::new(backend, Some(transcript), memo.output.keep_order || !is_foreground);
     let job = follower.follow(id, until, Progress::on_terminal().filter(|_| !global.quiet)).await?;
     Ok(Followed { job, is_unread: follower.is_unread() })

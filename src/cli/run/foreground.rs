@@ -7,7 +7,7 @@ use crate::cli::{Exit, Global, paths};
 use crate::model::template::{Names, Template};
 use crate::model::{Command, InputKind, Policy, Result};
 use std::io::{self, IsTerminal};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 /// Refuses a command that no item could run: for its placeholders, its folder or its program.
 pub(crate) fn check_command(command: &Command, inputs: Option<&InputKind>) -> Result<()> {
@@ -28,14 +28,8 @@ pub(crate) async fn in_foreground(
     // A file or a pipe cannot take back the output of an attempt that is then retried.
     let may_retry = policy.retries.max(policy.timeout_retries) > Some(0) || policy.on_error.is_some();
     let streams = is_single && !global.json && !memo.output.tag && (!may_retry || io::stdout().is_terminal());
-    let streamed = streams.then(Arc::<OnceLock<()>>::default);
-    let mut builder = memo.node.configure(global.builder()?.config(global.config()?).foreground_only(streams));
-    if let Some(streamed) = streamed.clone() {
-        builder = builder.wrap(move |_, next| {
-            streamed.get_or_init(|| ());
-            next.run()
-        });
-    }
+    let streamed = streams.then(Arc::default);
+    let builder = memo.node.configure(global.builder()?.config(global.config()?).foreground_only(streamed.clone()));
     let visit = Visit { global, memo, detaches: false, streamed };
     with_engine(builder, async |engine| act(&Backend::Local(engine.clone()), &visit).await).await
 }

@@ -45,8 +45,8 @@ pub(super) struct Workshop {
     pub wrapper: Option<Wrapper>,
     pub idle_hook: Option<IdleHook>,
     pub states: States,
-    /// Whether typed-in commands' output is copied to this process's own as it comes.
-    pub echoes: bool,
+    /// Where typed-in commands' output is copied as it comes.
+    pub echo: Option<Arc<crate::runner::Echo>>,
     /// Children were paused, and wait for a heartbeat.
     pub must_renew: std::sync::atomic::AtomicBool,
 }

@@ -213,7 +213,8 @@ impl Station {
             Work::Task(name) => self.shared.tasks.get(name)?.runnable.clone(),
             Work::Detached(command) | Work::Foreground(command) => {
                 let runnable = self.commands.entry(attempt.id.job).or_insert_with(|| {
-                    let program = Program { command: command.clone(), declaration: None, echo: self.workshop.echoes };
+                    let program =
+                        Program { command: command.clone(), declaration: None, echo: self.workshop.echo.clone() };
                     Arc::new(Runnable { body: Body::Program(program), error_handler: None })
                 });
                 Some(runnable.clone())

@@ -4,14 +4,14 @@ use super::launch::{Launch, Variables};
 use super::results::Folder;
 use super::trouble::{failure, may_be_shutdown};
 use super::work::Work;
-use super::{Bench, Program, SHOW_EVERY, Trouble};
+use super::{Bench, Echo, Program, SHOW_EVERY, Trouble};
 use crate::model::template::Values;
 use crate::model::{Ending, Error, Failure, FailureKind, Outcome};
 use crate::runner::checkpoint::{self, Channel, Request};
 use crate::runner::supervisor::{Child, Input, Stream, TICK};
 use crate::runner::{Attempt, Devices, Live};
 use bytes::Bytes;
-use std::{io, io::Write, path::Path, time::Duration};
+use std::{path::Path, time::Duration};
 
 /// What a slot keeps from one command to the next, so that an item costs no file operation of its own.
 pub(super) struct Fixtures {
@@ -62,12 +62,13 @@ impl Fixtures {
             .set_path("TOWPATH_CHANNEL", &self.channel.path)
             .set_devices(devices);
         let scratch = bench.scratch()?;
+        program.echo.iter().for_each(|echo| echo.begin(&bench.seat, attempt));
         let mut child = bench.spawn(launch, &values, &variables, Input::Nothing)?;
         let started = bench.supervisor.clock();
         if self.was_brief {
             child.await_exit(BRIEF, Some(self.channel.descriptor()));
         }
-        let mut run = Run { bench, work, scratch, echo: program.echo, is_unread: false, started };
+        let mut run = Run { bench, work, scratch, echo: program.echo.as_deref(), started };
         let ending = run.follow(&mut child, &mut self.channel, &self.results.path);
         let took = bench.supervisor.clock().saturating_sub(started);
         self.channel.hang_up();
@@ -80,9 +81,7 @@ struct Run<'a> {
     bench: &'a Bench,
     work: Work<'a>,
     scratch: &'a Path,
-    echo: bool,
-    /// Whether whoever was reading the echoed output has gone.
-    is_unread: bool,
+    echo: Option<&'a Echo>,
     started: Duration,
 }
 
@@ -90,13 +89,7 @@ impl Run<'_> {
     fn take(&mut self, stream: Stream, bytes: &[u8]) {
         let capture = if stream == Stream::Output { &mut self.work.output } else { &mut self.work.log };
         capture.write(bytes, self.scratch);
-        match stream {
-            _ if !self.echo => {}
-            Stream::Output => {
-                self.is_unread |= io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()).is_err()
-            }
-            Stream::Errors => _ = io::stderr().write_all(bytes),
-        }
+        self.echo.iter().for_each(|echo| echo.copy(stream, bytes));
     }
 
     /// Returns when the child and its family are dead.
@@ -120,10 +113,6 @@ impl Run<'_> {
                 let limit = self.work.timeout().unwrap_or_default();
                 let timed_out = || Ending::Failed(Failure::timeout(limit, &self.work.log.recent_text()).into());
                 return trouble.map_or_else(timed_out, |trouble| self.bench.ending(trouble, Ending::Interrupted));
-            }
-            if self.is_unread {
-                // The command meets the closed pipe, as it would without Towpath in between.
-                child.close_output();
             }
             has_news |= events.has_printed;
             if has_news && elapsed >= next_show {

@@ -2,6 +2,7 @@
 
 mod capture;
 mod command;
+mod echo;
 mod launch;
 mod on_error;
 mod results;
@@ -9,6 +10,7 @@ mod trouble;
 mod warm;
 mod work;
 
+pub(crate) use echo::Echo;
 #[cfg(feature = "cli")]
 pub(crate) use launch::find_program;
 
@@ -34,8 +36,8 @@ const SHOW_EVERY: Duration = Duration::from_secs(1);
 pub(crate) struct Program {
     pub command: Arc<Command>,
     pub declaration: Option<Arc<Declaration>>,
-    /// Whether its output is also copied to this process's own, as it comes.
-    pub echo: bool,
+    /// Where a plain command's output is also copied, as it comes.
+    pub echo: Option<Arc<Echo>>,
 }
 
 /// Belongs to one thread, which must outlive it.

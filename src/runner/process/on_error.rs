@@ -21,7 +21,7 @@ pub(super) fn ask(bench: &Bench, script: &str, failed: &FailedAttempt, workdir: 
         ..Command::new(["/bin/sh", "-c", "script=$1; shift; eval \"$script\"", "sh"])
     };
     let launch = Launch::new(
-        &Program { command: command.into(), declaration: None, echo: false },
+        &Program { command: command.into(), declaration: None, echo: None },
         Some(&crate::model::InputKind::Text),
     )?;
     let values = Values { item: script.as_bytes(), ..Values::default() };

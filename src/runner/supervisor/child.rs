@@ -90,10 +90,6 @@ impl Child {
         self.output.is_some() || self.errors.is_some()
     }
 
-    pub fn close_output(&mut self) {
-        self.output = None;
-    }
-
     /// Sends what `write` adds, leaving to `pump` whatever does not fit. Gives false if the child has stopped reading.
     pub fn send(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> bool {
         write(&mut self.unsent);

@@ -8,7 +8,7 @@ use crate::runner::process::results::Folder;
 use crate::runner::process::trouble::{failure, may_be_shutdown};
 use crate::runner::process::work::Work;
 use crate::runner::process::{Bench, Program, SHOW_EVERY, Trouble};
-use crate::runner::supervisor::{Child, Stream, TICK};
+use crate::runner::supervisor::{Child, TICK};
 use crate::runner::{Attempt, Live};
 use bytes::Bytes;
 use serde_json::{Map, Value};
@@ -16,7 +16,6 @@ use std::{borrow::Cow, collections::VecDeque, io::Write, path::Path, time::Durat
 
 struct Batch<'a> {
     bench: &'a Bench,
-    echo: bool,
     is_array: bool,
     /// With their indexes.
     unanswered: VecDeque<(usize, Work<'a>)>,
@@ -58,8 +57,8 @@ impl Warm {
             return Ok(0);
         }
         self.served += count as u64;
-        let (echo, results, since) = (program.echo, &self.results, bench.supervisor.clock());
-        let mut batch = Batch { bench, echo, is_array, unanswered, results, has_results: false, since, report };
+        let (results, since) = (&self.results, bench.supervisor.clock());
+        let mut batch = Batch { bench, is_array, unanswered, results, has_results: false, since, report };
         if let Err(ending) = batch.follow(child, &mut self.link) {
             self.child = None;
             batch.give_up(ending, &mut self.link);
@@ -122,9 +121,9 @@ impl Batch<'_> {
     fn follow(&mut self, child: &mut Child, link: &mut Link) -> Result<(), Ending> {
         let mut next_show = self.since + SHOW_EVERY;
         loop {
-            child.pump(TICK, None, &mut |stream, bytes| self.hear(link, stream, bytes));
+            child.pump(TICK, None, &mut |stream, bytes| link.take(stream, bytes));
             let now = self.bench.supervisor.clock();
-            let status = child.has_exited().then(|| child.finish(&mut |stream, bytes| self.hear(link, stream, bytes)));
+            let status = child.has_exited().then(|| child.finish(&mut |stream, bytes| link.take(stream, bytes)));
             let heeded = self.heed(child, link, if status.is_some() { Duration::MAX } else { now }, now);
             if let Some(status) = status.map(Result::unwrap_or_default) {
                 link.take_as_log(b"");
@@ -150,13 +149,6 @@ impl Batch<'_> {
                 });
             }
         }
-    }
-
-    fn hear(&self, link: &mut Link, stream: Stream, bytes: &[u8]) {
-        if self.echo && stream == Stream::Errors {
-            let _ = std::io::stderr().write_all(bytes);
-        }
-        link.take(stream, bytes);
     }
 
     /// Among several items the one at fault is unknown, so each gets a crash, which is free and is retried alone.
@@ -188,7 +180,7 @@ impl Batch<'_> {
                 Ok(None) => {}
                 Ok(Some((index, mut work, mut ending))) => {
                     if let Ending::Failed(failure) = &mut ending {
-                        child.drain(&mut |stream, bytes| self.hear(link, stream, bytes));
+                        child.drain(&mut |stream, bytes| link.take(stream, bytes));
                         failure.detail =
                             Failure::new(failure.kind, "", &(link.log.recent_text() + &failure.detail)).detail;
                     }
@@ -224,10 +216,7 @@ impl<'a> Batch<'a> {
         let ending = match message.body {
             Body::Ok(value) => {
                 let scratch = self.bench.scratch()?;
-                protocol::print_value(value, |bytes| {
-                    work.output.write(bytes, scratch);
-                    let _ = self.echo.then(|| std::io::stdout().write_all(bytes));
-                });
+                protocol::print_value(value, |bytes| work.output.write(bytes, scratch));
                 Ending::Done
             }
             Body::Error { message, is_fatal } => Ending::Failed(
