@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
-pub(super) const CONNECTIONS: usize = 20_000;
+const CONNECTIONS: u64 = 20_000;
+/// A connection may hold a file open too, and children need theirs.
+pub(super) const DESCRIPTORS: u64 = 3 * CONNECTIONS;
+/// Never given to connections, so that the store and children can always be served.
+const DESCRIPTORS_KEPT_BACK: u64 = 768;
 /// From one address, unless that is this machine's or a trusted proxy's.
 pub(super) const CONNECTIONS_PER_PEER: usize = 1_000;
-/// Long polls and event streams. It is below `CONNECTIONS`, so that they leave room for other requests.
-pub(super) const WAITERS: usize = 16_000;
 /// Each holds a thread.
 pub(super) const UPLOADS: usize = 128;
 /// Bodies that are read into memory at once, of those past `SMALL_BODY_BYTES`. Others wait their turn.
@@ -29,3 +31,12 @@ pub(super) const SLOWEST_BYTES_PER_SECOND: u32 = 1_000;
 pub(crate) const LONGEST_WAIT: Duration = Duration::from_secs(60);
 /// How long requests that are under way may go on at shutdown.
 pub(super) const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);
+
+pub(super) fn connections(descriptors: u64) -> usize {
+    (descriptors - DESCRIPTORS_KEPT_BACK.min(descriptors / 2)).min(CONNECTIONS) as usize
+}
+
+/// Long polls and event streams must leave connections for other requests.
+pub(super) fn waiters(connections: usize) -> usize {
+    connections * 4 / 5
+}

@@ -6,7 +6,6 @@ pub(crate) mod bounds;
 mod caller;
 mod connection;
 mod dashboard;
-mod descriptors;
 mod download;
 mod form;
 mod log;
@@ -49,13 +48,13 @@ struct State {
 }
 
 impl State {
-    fn new(engine: Engine, settings: ServerSettings) -> Self {
+    fn new(engine: Engine, settings: ServerSettings, connections: usize) -> Self {
         Self {
             stopping: CancellationToken::new(),
             tokens: tokens::Tokens::new(engine.clone()),
             history: dashboard::History::start(engine.clone()),
             hosts: origin::Hosts::new(&settings),
-            waiters: places::Places::new("waiting requests", bounds::WAITERS),
+            waiters: places::Places::new("waiting requests", bounds::waiters(connections)),
             uploads: places::Places::new("uploads", bounds::UPLOADS),
             large_bodies: places::Places::new("large requests", bounds::LARGE_BODIES),
             engine,

@@ -1,14 +1,15 @@
 //! Listens, admits connections within their limits, and shuts down.
 
-use super::bounds::{CONNECTIONS_PER_PEER, SHUTDOWN_GRACE};
+use super::bounds::{self, CONNECTIONS_PER_PEER, SHUTDOWN_GRACE};
 use super::connection::{self, Peer};
-use super::descriptors::Descriptors;
 use super::{App, State, routes, tls};
 use crate::model::{Error, Result};
+use crate::runner::descriptors;
 use crate::{Config, Engine};
+use axum::Router;
 use std::net::{IpAddr, SocketAddr};
 use std::{collections::HashMap, fmt, io, pin::pin, time::Duration};
-use tokio::net::{TcpListener, TcpSocket, lookup_host};
+use tokio::net::{TcpListener, TcpSocket, TcpStream, lookup_host};
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 
@@ -32,6 +33,7 @@ pub struct Server {
     listener: TcpListener,
     address: SocketAddr,
     tls: Option<TlsAcceptor>,
+    most_connections: usize,
 }
 
 impl Server {
@@ -47,7 +49,14 @@ impl Server {
             Error::invalid(format!("cannot listen on {asked}: {error}; give another address, such as 127.0.0.1:8081"))
         })?;
         settings.listen = Some(asked);
-        Ok(Self { app: State::new(engine.clone(), settings).into(), listener, address, tls })
+        let most_connections = bounds::connections(descriptors::raise_limit(bounds::DESCRIPTORS));
+        Ok(Self {
+            app: State::new(engine.clone(), settings, most_connections).into(),
+            listener,
+            address,
+            tls,
+            most_connections,
+        })
     }
 
     /// The address that it listens on.
@@ -71,36 +80,41 @@ impl Server {
 
     /// Serves until `stop`. Then it answers those who wait, and gives other requests ten seconds to end.
     pub async fn run(self, stop: impl Future<Output = ()>) {
-        let Self { app, listener, tls, .. } = self;
-        let (router, mut stop) = (routes(&app).with_state(app.clone()), pin!(stop));
-        let (mut connections, mut peers, mut descriptors) = (JoinSet::new(), Peers::default(), Descriptors::new());
+        let (router, mut stop) = (routes(&self.app).with_state(self.app.clone()), pin!(stop));
+        let mut connections = Connections::default();
         loop {
-            descriptors.fit(connections.len());
             tokio::select! {
                 biased;
                 () = &mut stop => break,
-                Some(ended) = connections.join_next_with_id() => peers.leave(ended.map_or_else(|fault| fault.id(), |(id, ())| id)),
-                accepted = listener.accept(), if connections.len() < descriptors.connections() => match accepted {
-                    Ok((socket, from)) => {
-                        let from = from.ip().to_canonical();
-                        let peer = Peer { is_trusted_proxy: app.settings.trusted_proxies.contains(&from) };
-                        let counted = Some(from).filter(|from| !from.is_loopback() && !peer.is_trusted_proxy);
-                        if counted.is_none_or(|from| peers.has_room_for(from)) {
-                            let task = connections.spawn(connection::serve(app.clone(), router.clone(), tls.clone(), socket, peer));
-                            counted.into_iter().for_each(|from| peers.enter(task.id(), from));
-                        }
-                    }
-                    Err(error) => {
-                        tracing::warn!("cannot accept a connection: {error}");
-                        tokio::time::sleep(ACCEPT_PAUSE).await;
-                    }
-                },
+                Some(()) = connections.one_ended() => {}
+                accepted = self.listener.accept(), if connections.tasks.len() < self.most_connections => {
+                    self.admit(accepted, &router, &mut connections).await;
+                }
             }
         }
-        drop(listener);
-        app.stopping.cancel();
-        let _ = tokio::time::timeout(SHUTDOWN_GRACE, async { while connections.join_next().await.is_some() {} }).await;
-        descriptors.fit(0);
+        drop(self.listener);
+        self.app.stopping.cancel();
+        let _ = tokio::time::timeout(SHUTDOWN_GRACE, async { while connections.one_ended().await.is_some() {} }).await;
+    }
+
+    async fn admit(
+        &self,
+        accepted: io::Result<(TcpStream, SocketAddr)>,
+        router: &Router,
+        connections: &mut Connections,
+    ) {
+        match accepted {
+            Ok((socket, from)) => {
+                let from = from.ip().to_canonical();
+                let peer = Peer { is_trusted_proxy: self.app.settings.trusted_proxies.contains(&from) };
+                let serving = connection::serve(self.app.clone(), router.clone(), self.tls.clone(), socket, peer);
+                connections.start(serving, Some(from).filter(|from| !from.is_loopback() && !peer.is_trusted_proxy));
+            }
+            Err(error) => {
+                tracing::warn!("cannot accept a connection: {error}");
+                tokio::time::sleep(ACCEPT_PAUSE).await;
+            }
+        }
     }
 }
 
@@ -119,27 +133,50 @@ async fn listen(address: &str) -> io::Result<(TcpListener, SocketAddr)> {
     Ok((socket.listen(BACKLOG)?, address))
 }
 
-/// How many connections each address has.
+/// The open connections, and how many of them each counted address has.
 #[derive(Default)]
-struct Peers {
-    counts: HashMap<IpAddr, usize>,
+struct Connections {
+    tasks: JoinSet<()>,
     addresses: HashMap<tokio::task::Id, IpAddr>,
+    counts: HashMap<IpAddr, usize>,
 }
 
-impl Peers {
-    fn has_room_for(&self, address: IpAddr) -> bool {
-        self.counts.get(&address).is_none_or(|count| *count < CONNECTIONS_PER_PEER)
+impl Connections {
+    /// Drops the connection if its address has too many.
+    fn start(&mut self, serving: impl Future<Output = ()> + Send + 'static, counted: Option<IpAddr>) {
+        let Some(address) = counted else { return drop(self.tasks.spawn(serving)) };
+        let count = self.counts.entry(address).or_default();
+        if *count < CONNECTIONS_PER_PEER {
+            *count += 1;
+            self.addresses.insert(self.tasks.spawn(serving).id(), address);
+        }
     }
 
-    fn enter(&mut self, connection: tokio::task::Id, address: IpAddr) {
-        self.addresses.insert(connection, address);
-        *self.counts.entry(address).or_default() += 1;
-    }
-
-    fn leave(&mut self, connection: tokio::task::Id) {
-        let Some(address) = self.addresses.remove(&connection) else { return };
-        if let Some(count) = self.counts.remove(&address).filter(|count| *count > 1) {
+    async fn one_ended(&mut self) -> Option<()> {
+        let task = self.tasks.join_next_with_id().await?.map_or_else(|fault| fault.id(), |(task, ())| task);
+        if let Some(address) = self.addresses.remove(&task)
+            && let Some(count) = self.counts.remove(&address).filter(|count| *count > 1)
+        {
             self.counts.insert(address, count - 1);
         }
+        Some(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn one_address_cannot_take_every_connection() {
+        let (mut connections, [greedy, other]) =
+            (Connections::default(), [1, 2].map(|last| Some([10, 0, 0, last].into())));
+        connections.start(async {}, greedy);
+        (0..2 * CONNECTIONS_PER_PEER).for_each(|_| connections.start(std::future::pending(), greedy));
+        connections.start(std::future::pending(), other);
+        assert_eq!(connections.tasks.len(), CONNECTIONS_PER_PEER + 1);
+        connections.one_ended().await;
+        connections.start(std::future::pending(), greedy);
+        assert_eq!(connections.tasks.len(), CONNECTIONS_PER_PEER + 1);
     }
 }

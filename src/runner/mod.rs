@@ -3,6 +3,7 @@
 mod attempt;
 pub(crate) mod checkpoint;
 mod context;
+pub(crate) mod descriptors;
 pub(crate) mod handler;
 mod process;
 mod stop;

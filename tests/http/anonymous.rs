@@ -58,7 +58,13 @@ fn without_a_token_nothing_private_can_be_seen_or_started() {
 #[test]
 fn an_anonymous_job_carries_no_key_session_dependency_or_policy() {
     let service = Service::start();
-    for more in [json!({"key": "k"}), json!({"session": "s"}), json!({"after": [1]}), json!({"retries": 9}), json!({"open_input": true})] {
+    for more in [
+        json!({"key": "k"}),
+        json!({"session": "s"}),
+        json!({"after": [1]}),
+        json!({"retries": 9}),
+        json!({"open_input": true}),
+    ] {
         submit(&service, more).is(403);
     }
     service.server.post(JOBS).header("Idempotency-Key", "k").json(&json!({"task": "open"})).send().is(403);

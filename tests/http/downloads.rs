@@ -26,9 +26,17 @@ fn a_range_gives_exactly_its_bytes() {
     let service = Service::start();
     let (job, all) = (service.submit(json!({"task": "count", "items": [200_000]})), counted_to(200_000));
     service.ended(&job);
-    let ask = |method, range| service.server.request(method, &format!("{job}/output")).token(&service.alice).header("Range", range);
+    let ask = |method, range| {
+        service.server.request(method, &format!("{job}/output")).token(&service.alice).header("Range", range)
+    };
     let size = all.len();
-    for (range, part) in [("bytes=0-0", 0..1), ("bytes=300000-899999", 300_000..900_000), ("bytes=-7", size - 7..size), ("bytes=1000000-", 1_000_000..size), ("bytes=5-99999999999", 5..size)] {
+    for (range, part) in [
+        ("bytes=0-0", 0..1),
+        ("bytes=300000-899999", 300_000..900_000),
+        ("bytes=-7", size - 7..size),
+        ("bytes=1000000-", 1_000_000..size),
+        ("bytes=5-99999999999", 5..size),
+    ] {
         let reply = ask("GET", range).send().is(206);
         assert_eq!(reply.header("content-range"), format!("bytes {}-{}/{size}", part.start, part.end - 1));
         assert!(reply.text() == all[part], "{range}");

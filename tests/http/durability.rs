@@ -54,7 +54,10 @@ fn no_acknowledged_submission_is_lost_when_the_server_is_killed_under_load() {
             let label = format!("{client}-{}", acknowledged.len());
             let body = with(say("a"), json!({"label": label, "delay": "1h"})).to_string();
             let head = format!("POST {JOBS} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {}", service.alice);
-            let sent = wire.0.get_mut().write_all(format!("{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len()).as_bytes());
+            let sent = wire
+                .0
+                .get_mut()
+                .write_all(format!("{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len()).as_bytes());
             let mut answer = Vec::new();
             while sent.is_ok() && !answer.ends_with(b"\"duplicate\":false}") {
                 let Some(Ok(byte)) = (&mut wire.0).bytes().next() else { return acknowledged };

@@ -12,7 +12,10 @@ fn example() -> Sandbox {
 fn the_example_configuration_runs_as_it_is() {
     let sandbox = example();
     let server = sandbox.serve("");
-    let submit = format!("TOWPATH_TOKEN={} towpath --server {} submit words text=sample.txt top=2 --wait", server.admin, server.url);
+    let submit = format!(
+        "TOWPATH_TOKEN={} towpath --server {} submit words text=sample.txt top=2 --wait",
+        server.admin, server.url
+    );
     assert_eq!(sandbox.sh(&submit).ok(), "the 7\nhorse 3\n");
 }
 

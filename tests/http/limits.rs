@@ -1,6 +1,7 @@
 //! The limits on headers, bodies, waiters and slow clients.
 
 use crate::service::{JOBS, Service, Wire, sandbox, say};
+use crate::support::server::Server;
 use serde_json::json;
 use std::io::{Read, Write};
 
@@ -18,7 +19,10 @@ fn an_oversized_head_or_body_is_refused_without_being_read() {
 #[test]
 fn a_body_of_unstated_length_is_refused_once_it_passes_the_limit() {
     let service = Service::start();
-    let mut wire = Wire::send(&service.server, "POST /api/v1/jobs HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n");
+    let mut wire = Wire::send(
+        &service.server,
+        "POST /api/v1/jobs HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n",
+    );
     write!(wire.0.get_mut(), "500000\r\n{}\r\n", " ".repeat(0x50_0000)).unwrap();
     assert_eq!(wire.status(), 413);
 }
@@ -26,9 +30,12 @@ fn a_body_of_unstated_length_is_refused_once_it_passes_the_limit() {
 #[test]
 fn too_many_jobs_or_items_or_too_deep_a_value_is_refused() {
     let service = Service::start();
-    let send = |path, body: String| service.server.post(path).token(&service.alice).body("application/json", body).send();
+    let send =
+        |path, body: String| service.server.post(path).token(&service.alice).body("application/json", body).send();
     send("/api/v1/bulk", format!("{{\"jobs\":[{}0]}}", "0,".repeat(100_000))).is(400).says("the limit is 100000");
-    send(JOBS, format!("{{\"task\":\"list\",\"items\":[{}0]}}", "0,".repeat(1_000_000))).is(400).says("the limit is 1000000");
+    send(JOBS, format!("{{\"task\":\"list\",\"items\":[{}0]}}", "0,".repeat(1_000_000)))
+        .is(400)
+        .says("the limit is 1000000");
     let deep = "[".repeat(100_000) + &"]".repeat(100_000);
     for field in ["params", "retries", "after"] {
         send(JOBS, format!("{{\"task\":\"say\",\"{field}\":{deep}}}")).is(400);
@@ -42,8 +49,8 @@ fn waiters_past_the_bound_are_refused_and_other_requests_still_served() {
     let sandbox = sandbox("");
     let token = sandbox.token("alice");
     // The bound follows the descriptors that the server can have, and it starts with too few for these waiters.
-    let mut process = sandbox.start_sh("ulimit -Sn 128; ulimit -Hn 600; exec towpath serve --listen 0 -j 1");
-    let server = crate::support::server::Server::of(process.wait_until_listening(), token.clone(), process);
+    let process = sandbox.start_sh("ulimit -Sn 128; ulimit -Hn 600; exec towpath serve --listen 0 -j 1");
+    let server = Server::of(process, token.clone());
     let mut waiters = Vec::new();
     let refusal = loop {
         let mut waiter = Wire::get(&server, "/api/v1/events", &token);

@@ -16,7 +16,8 @@ fn all_pages(service: &Service, first: &str, list: &str, field: &str) -> Vec<u64
 #[test]
 fn following_next_gives_each_job_once_and_keeps_the_filter() {
     let service = Service::start();
-    let jobs: Vec<_> = (1..=25).map(|id| with(say("a"), json!({"pending": true, "session": (["a&b", "c"][id % 2])}))).collect();
+    let jobs: Vec<_> =
+        (1..=25).map(|id| with(say("a"), json!({"pending": true, "session": (["a&b", "c"][id % 2])}))).collect();
     service.post("/api/v1/bulk", json!({"jobs": jobs})).is(200);
     let even: Vec<_> = (1..=12).rev().map(|half| half * 2).collect();
     assert_eq!(all_pages(&service, "/api/v1/jobs?limit=5&session=a%26b", "jobs", "id"), even);

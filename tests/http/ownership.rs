@@ -83,7 +83,13 @@ fn jobs_from_the_command_line_are_visible_to_admins_only() {
     service.sandbox.run("submit say text=private").ok();
     for job in ["/api/v1/jobs/1", "/api/v1/jobs/2"] {
         service.get(job).is(404);
-        service.server.get(&format!("{job}/output?wait=60")).token(&service.server.admin).send().is(200).says("private");
+        service
+            .server
+            .get(&format!("{job}/output?wait=60"))
+            .token(&service.server.admin)
+            .send()
+            .is(200)
+            .says("private");
     }
     assert!(ids(&service.get(JOBS).json()["jobs"]).is_empty());
 }

@@ -88,7 +88,9 @@ fn changes_are_the_same_through_a_server() {
 #[test]
 fn what_a_token_does_not_allow_exits_with_77() {
     let service = Service::start();
-    for command in ["submit say text=a --priority 5", "nodes", "token list", "run -- true", "run --detach -- true", "work"] {
+    for command in
+        ["submit say text=a --priority 5", "nodes", "token list", "run -- true", "run --detach -- true", "work"]
+    {
         remotely(&service, &format!("towpath {command}")).exits(77);
     }
     start_remotely(&service, "wrong", "towpath jobs").finish().exits(77).says("unknown");

@@ -113,7 +113,10 @@ impl Wire {
 
     /// Sends a request's head, with `more` header lines.
     pub fn head(server: &Server, request: &str, token: &str, more: &str) -> Self {
-        Self::send(server, format!("{request} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\n{more}\r\n"))
+        Self::send(
+            server,
+            format!("{request} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\n{more}\r\n"),
+        )
     }
 
     pub fn get(server: &Server, path: &str, token: &str) -> Self {

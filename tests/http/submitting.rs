@@ -29,9 +29,12 @@ fn a_duplicate_is_200_with_the_job_that_stands_for_it() {
 #[test]
 fn racing_requests_with_one_idempotency_key_make_one_job() {
     let service = Service::start();
-    let send = |path, body| service.server.post(path).token(&service.alice).header("Idempotency-Key", "k").json(body).send();
+    let send =
+        |path, body| service.server.post(path).token(&service.alice).header("Idempotency-Key", "k").json(body).send();
     let job = json!({"task": "broken"});
-    let replies: Vec<_> = thread::scope(|scope| [(); 16].map(|()| scope.spawn(|| send(JOBS, &job))).map(|sent| sent.join().unwrap()).into());
+    let replies: Vec<_> = thread::scope(|scope| {
+        [(); 16].map(|()| scope.spawn(|| send(JOBS, &job))).map(|sent| sent.join().unwrap()).into()
+    });
     assert_eq!(replies.iter().filter(|reply| reply.status == 201).count(), 1);
     assert_eq!(replies.iter().map(|reply| address(&reply.json())).collect::<HashSet<_>>().len(), 1);
     assert_eq!(service.ended("/api/v1/jobs/1")["phase"], "ERROR");
@@ -110,7 +113,13 @@ fn items_can_be_streamed_into_an_open_job() {
     let add = |items| service.post(&format!("{job}/items"), json!({"items": items}));
     assert_eq!(add(json!(["c"])).is(200).json()["total"], 3);
     add(json!(["--help"])).is(400).says("leading dash");
-    service.server.request("PUT", &format!("{job}/input")).token(&service.alice).json(&json!({"state": "whole"})).send().is(200);
+    service
+        .server
+        .request("PUT", &format!("{job}/input"))
+        .token(&service.alice)
+        .json(&json!({"state": "whole"}))
+        .send()
+        .is(200);
     add(json!(["d"])).is(409);
     assert_eq!(service.get(&format!("{job}/output?wait=60")).text(), "a\n2\nc\n");
 }

@@ -42,7 +42,8 @@ fn the_store_holds_no_token() {
     let token = sandbox.token("alice-the-owner");
     let secret = token.strip_prefix("towpath_").unwrap();
     assert_eq!(secret.len(), 64);
-    let files = fs::read_dir(sandbox.home().join("store")).unwrap().filter_map(|entry| fs::read(entry.unwrap().path()).ok());
+    let files =
+        fs::read_dir(sandbox.home().join("store")).unwrap().filter_map(|entry| fs::read(entry.unwrap().path()).ok());
     let stored = String::from_utf8_lossy(&files.flatten().collect::<Vec<_>>()).into_owned();
     assert!(stored.contains("alice-the-owner") && !stored.contains(secret));
     assert!(!sandbox.run("token list").ok().contains(&secret[..12]));

@@ -41,7 +41,9 @@ fn a_wrong_or_oversized_upload_is_refused_and_makes_no_job() {
     upload(&service, &[KEEP, ("fiel", Some("a"), b"x")]).is(400).says("did you mean");
     upload(&service, &[KEEP, ("file", None, b"towpath.toml")]).is(400);
     upload(&service, &[("file", Some("a"), b"x"), KEEP]).is(400).says("first part");
-    let send = |body: Vec<u8>| service.server.post(JOBS).token(&service.alice).body("multipart/form-data; boundary=b", body).send();
+    let send = |body: Vec<u8>| {
+        service.server.post(JOBS).token(&service.alice).body("multipart/form-data; boundary=b", body).send()
+    };
     send(b"--b\r\nContent-Disposition: form-data; name=\"job\"\r\n\r\n{".into()).is(400);
     send(vec![b'x'; 1_000_000]).is(413);
     assert!(service.all_ids().is_empty());
@@ -55,7 +57,14 @@ fn an_upload_that_is_cut_off_leaves_nothing_behind() {
     let more = "Content-Type: multipart/form-data; boundary=b\r\nContent-Length: 2000000\r\n";
     let mut wire = Wire::head(&server, "POST /api/v1/jobs", &server.admin, more);
     let part = |name| format!("\r\n--b\r\nContent-Disposition: form-data; name={name}\r\n\r\n");
-    write!(wire.0.get_mut(), "{}{{\"task\":\"keep\"}}{}{}", part("job"), part("file; filename=a"), "x".repeat(1_000_000)).unwrap();
+    write!(
+        wire.0.get_mut(),
+        "{}{{\"task\":\"keep\"}}{}{}",
+        part("job"),
+        part("file; filename=a"),
+        "x".repeat(1_000_000)
+    )
+    .unwrap();
     let has_file = || !sandbox.sh("find ../store -mindepth 2 -type f -size +100k").ok().is_empty();
     wait_until("the file is being stored", has_file);
     drop(wire);

@@ -54,7 +54,12 @@ fn the_event_stream_gives_each_phase_in_order() {
 fn a_shutdown_answers_waiters_and_lets_running_items_end() {
     let service = Service::start();
     let job = service.running("open");
-    let mut waiter = Wire::head(&service.server, "GET /healthz", "", &format!("\r\nGET {job}?wait=60 HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {}\r\n", service.alice));
+    let mut waiter = Wire::head(
+        &service.server,
+        "GET /healthz",
+        "",
+        &format!("\r\nGET {job}?wait=60 HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {}\r\n", service.alice),
+    );
     // The second request came with the first, so the server has it once it has answered that.
     waiter.line_after("ok").unwrap();
     let mut events = Wire::get(&service.server, "/api/v1/events", &service.alice);

@@ -47,9 +47,10 @@ impl Sandbox {
 
     #[track_caller]
     fn serve_on(&self, address: &str, arguments: &str, admin: String) -> Server {
-        let mut process = self.start(&format!("serve --listen {address} {arguments}"));
-        let url = process.wait_until_listening();
-        Server { url, admin, process, arguments: arguments.into() }
+        Server {
+            arguments: arguments.into(),
+            ..Server::of(self.start(&format!("serve --listen {address} {arguments}")), admin)
+        }
     }
 
     /// Makes a token, as `towpath token create` with these arguments does.
@@ -73,6 +74,12 @@ impl Process {
 }
 
 impl Server {
+    /// A server that the test has started in a way of its own.
+    #[track_caller]
+    pub fn of(mut process: Process, admin: String) -> Self {
+        Self { url: process.wait_until_listening(), admin, process, arguments: String::new() }
+    }
+
     /// Such as `127.0.0.1:4711`.
     pub fn address(&self) -> &str {
         self.url.split_once("://").unwrap().1

@@ -1,16 +1,16 @@
 //! Listing a job's items, and feeding it more.
 
-use super::extract::{JobPath, JsonBody, Query, Reached, members};
+use super::extract::{self, JobPath, JsonBody, Query, Reached, members};
 use super::jobs::next_page;
 use super::wire::{Base64, Commas, InputChange, InputPage, InputQuery, ItemPage, ItemQuery, ItemTotal, MoreItems};
 use crate::engine::ItemFilter;
 use crate::http::problem::Answer;
 use crate::http::{App, bounds::ITEMS_PER_REQUEST, origin::Base};
-use crate::model::{Error, InputKind, JobInfo, Result};
+use crate::model::{Error, InputKind, JobInfo, Result, bounds};
 use axum::extract::{Request, State};
 use axum::{Json, http::Uri};
 use bytes::Bytes;
-use serde_json::value::RawValue;
+use serde_json::{Value, value::RawValue};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 pub(super) fn routes() -> OpenApiRouter<App> {
@@ -65,12 +65,25 @@ async fn change_input(State(app): State<App>, job: Reached, request: Request) ->
 }
 
 pub(super) fn decode_items(kind: &InputKind, json: Option<&RawValue>, raw: Option<&RawValue>) -> Result<Vec<Bytes>> {
+    let items = read_list(kind, json, raw)?;
+    if *kind == InputKind::Json {
+        // A raw value can be nested more deeply than whoever reads the item will accept.
+        for item in &items {
+            bounds::check_size("an item", item.len(), bounds::ITEM_BYTES)?;
+            serde_json::from_slice::<Value>(item)
+                .map_err(|error| Error::invalid(format!("an item is not JSON: {error}")))?;
+        }
+    }
+    Ok(items)
+}
+
+fn read_list(kind: &InputKind, json: Option<&RawValue>, raw: Option<&RawValue>) -> Result<Vec<Bytes>> {
     match (json, raw, kind) {
         (None, None, _) => Ok(Vec::new()),
         (Some(_), Some(_), _) => Err(Error::invalid("give items or raw_items, not both")),
         (Some(list), None, InputKind::Json) => {
             let all = Bytes::copy_from_slice(list.get().as_bytes());
-            let list = super::extract::parse("items", &all)?;
+            let list = extract::parse("items", &all)?;
             let items = members::<&RawValue>("items", list, ITEMS_PER_REQUEST)?;
             Ok(items.into_iter().map(|item| all.slice_ref(item.get().as_bytes())).collect())
         }

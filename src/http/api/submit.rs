@@ -105,12 +105,26 @@ async fn submit_jobs(
     let read = |(index, json): (usize, &RawValue)| {
         let one = extract::parse::<JobRequest<'_>>("the request", json.get().as_bytes())
             .and_then(|asked| submission(&acting.0, &*task_of(&acting, &asked)?, asked))
-            .map_err(|error| Error::new(error.code(), format!("jobs[{index}]: {error}")))?;
+            .map_err(|error| blame(index, error))?;
         Ok(key.iter().map(|key| format!("{key} {index}")).fold(one, Submission::idempotency_key))
     };
     let submissions = members("jobs", jobs, bounds::JOBS_PER_CALL)?.into_iter().enumerate().map(read);
     let submissions = submissions.collect::<Result<Vec<_>>>()?;
-    Ok(Json(BulkAnswer { jobs: acting.0.submit_all(submissions).await? }))
+    // The engine checks each job as it takes it, so a refusal before the end is of the last one taken.
+    let (mut submissions, mut taken) = (submissions.into_iter().enumerate(), None);
+    let one_by_one = std::iter::from_fn(|| {
+        let next;
+        (taken, next) = submissions.next().unzip();
+        next
+    });
+    let jobs = acting.0.submit_all(one_by_one).await;
+    Ok(Json(BulkAnswer {
+        jobs: jobs.map_err(|error| taken.into_iter().fold(error, |error, index| blame(index, error)))?,
+    }))
+}
+
+fn blame(index: usize, error: Error) -> Error {
+    Error::new(error.code(), format!("jobs[{index}]: {error}"))
 }
 
 fn idempotency_key(headers: &HeaderMap) -> Result<Option<String>> {

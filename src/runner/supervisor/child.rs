@@ -64,7 +64,7 @@ impl Child {
         let streams = [their_input, their_output.as_fd(), their_errors.as_fd()];
         let cell = supervisor.take_cell(stop);
         let pid = (supervisor.board.cells().get(cell).ok_or(Errno::AGAIN.into()))
-            .and_then(|cell| spawn::spawn(image, streams, site.descriptor_limit, cell))
+            .and_then(|cell| spawn::spawn(image, streams, crate::runner::descriptors::original_limit(), cell))
             .inspect_err(|_| supervisor.free_cell(cell))?;
         drop((their_output, their_errors));
         Ok(Self {

@@ -15,7 +15,7 @@ use super::Stop;
 use crate::model::{Error, Result, bounds};
 use board::Board;
 use parking_lot::Mutex;
-use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, setrlimit};
+use rustix::process::{Pid, Signal};
 use scratch::Scratch;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, OnceLock};
@@ -37,8 +37,6 @@ pub(crate) struct Supervisor {
 struct Site {
     scratch: Scratch,
     null: File,
-    /// The limit to give back to children, if the node's own had to be raised.
-    descriptor_limit: Option<Rlimit>,
 }
 
 impl Supervisor {
@@ -100,7 +98,8 @@ impl Supervisor {
         let (null, scratch) = (File::open("/dev/null")?, Scratch::create()?);
         keep_exit_statuses();
         *watchdog = Some(Watchdog::start(&self.board, &scratch.path)?);
-        Ok(self.site.get_or_init(|| Site { scratch, null, descriptor_limit: raise_descriptor_limit(self.slots) }))
+        super::descriptors::raise_limit(256 + 8 * self.slots as u64);
+        Ok(self.site.get_or_init(|| Site { scratch, null }))
     }
 
     fn is_lapsed(&self) -> bool {
@@ -140,14 +139,6 @@ impl Supervisor {
             tracing::warn!("{message}");
         }
     }
-}
-
-/// Gives the limit as it was, if it was too low for this many slots.
-fn raise_descriptor_limit(slots: usize) -> Option<Rlimit> {
-    let limit = getrlimit(Resource::Nofile);
-    let wanted = 256 + 8 * slots as u64;
-    let raised = Rlimit { current: Some(wanted.min(limit.maximum.unwrap_or(u64::MAX))), ..limit };
-    (limit.current? < wanted && setrlimit(Resource::Nofile, raised).is_ok()).then_some(limit)
 }
 
 /// A process can inherit an ignored SIGCHLD, under which the kernel throws exit statuses away.
