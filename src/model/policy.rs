@@ -87,7 +87,7 @@ impl Policy {
     }
 
     /// The settings that only rule on attempts, and so can change without moving a job in any queue.
-    #[cfg(feature = "cli")]
+    #[cfg(any(feature = "cli", feature = "http"))]
     pub(crate) fn failure_settings(&self) -> Self {
         let Self { timeout, retries, timeout_retries, backoff, max_backoff, max_errors, .. } = *self;
         let on_error = self.on_error.clone();

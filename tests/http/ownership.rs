@@ -103,3 +103,17 @@ fn the_event_stream_tells_an_owner_only_of_their_own_jobs() {
     service.submit(say("a"));
     assert_eq!(events.event().unwrap()["job"], 2);
 }
+
+#[test]
+fn changing_a_policy_gives_no_more_than_a_submission_could_ask_for() {
+    let service = Service::start();
+    let job = service.submit(json!({"task": "broken"}));
+    let amend = |token: &str, policy| {
+        service.server.request("PATCH", &format!("{job}/policy")).token(token).json(&policy).send()
+    };
+    amend(&service.alice, json!({"timeout": "2m"})).is(403);
+    amend(&service.alice, json!({"priority": 9})).is(400);
+    amend(&service.server.admin, json!({"on_error": "touch hit"})).is(403);
+    amend(&service.sandbox.token("bob"), json!({"retries": 1})).is(404);
+    assert_eq!(amend(&service.alice, json!({"retries": 1})).is(200).json()["policy"]["retries"], 1);
+}

@@ -89,13 +89,8 @@ impl Backend {
         }
     }
 
-    /// Only those who can open the store may change a job's policy.
     pub async fn amend(&self, id: JobId, policy: Policy) -> Result<()> {
-        match self {
-            Self::Local(engine) => engine.amend(id, policy).await,
-            #[cfg(feature = "http")]
-            Self::Remote(_) => Err(crate::Error::forbidden("a job's settings cannot be changed through a server")),
-        }
+        either!(self.amend(id, policy))
     }
 
     pub fn watch(&self, id: JobId) -> Watch {

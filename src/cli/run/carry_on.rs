@@ -61,7 +61,7 @@ async fn amend(backend: &Backend, job: &JobInfo, asked: Policy) -> Result<()> {
     }
     let amended = asked.failure_settings().or(&job.policy);
     if amended != job.policy {
-        backend.amend(job.id, amended.clone()).await?;
+        backend.amend(job.id, asked.failure_settings()).await?;
     }
     if asked.or(&amended) != amended {
         print::say(&format!(

@@ -1,6 +1,6 @@
 //! The engine's public methods, a file for each subject.
 
-#[cfg(feature = "cli")]
+#[cfg(any(feature = "cli", feature = "http"))]
 mod amend;
 mod authorize;
 mod control;

@@ -4,7 +4,7 @@ use super::extract::{self, Identified, JobPath, JsonBody, Reached};
 use super::wire::{Accepted, Deleted, PruneRequest, Stopped, TerminateRequest};
 use crate::engine::{JobFilter, Termination};
 use crate::http::{App, problem::Answer};
-use crate::model::{Error, JobInfo};
+use crate::model::{Error, JobInfo, Policy};
 use axum::extract::{Request, State};
 use axum::{Json, http::StatusCode};
 use utoipa_axum::{router::OpenApiRouter, routes};
@@ -16,6 +16,7 @@ pub(super) fn routes() -> OpenApiRouter<App> {
         .routes(routes!(resume_job))
         .routes(routes!(retry_job))
         .routes(routes!(abort_job))
+        .routes(routes!(amend_job))
         .routes(routes!(delete_job))
         .routes(routes!(terminate))
         .routes(routes!(prune))
@@ -67,6 +68,22 @@ async fn retry_job(job: Reached) -> Answer {
 )]
 async fn abort_job(job: Reached) -> Answer {
     job.check(job.engine.abort(job.id).await)?;
+    job.show().await
+}
+
+/// Change how a job's later attempts are timed and retried
+#[utoipa::path(patch, path = "/api/v1/jobs/{job}/policy", tag = "control", params(JobPath), request_body = Policy,
+    responses((status = 200, description = "The job.", body = JobInfo)),
+)]
+async fn amend_job(State(app): State<App>, job: Reached, request: Request) -> Answer {
+    let policy: Policy = JsonBody::read(&app, job.engine.caller(), request).await?.parse()?;
+    if policy != policy.failure_settings() {
+        return Err(Error::invalid(
+            "only timeout, retries, timeout_retries, backoff, max_backoff and max_errors can change",
+        )
+        .into());
+    }
+    job.check(job.engine.amend(job.id, policy).await)?;
     job.show().await
 }
 

@@ -31,7 +31,9 @@ pub(super) fn complete(operations: utoipa::openapi::OpenApi) -> utoipa::openapi:
     let problem = ResponseBuilder::new().description("What went wrong.").content("application/problem+json", problem);
     let problem = problem.build();
     for (path, mut item) in std::mem::take(&mut document.paths.paths) {
-        for operation in [&mut item.get, &mut item.post, &mut item.put, &mut item.delete].into_iter().flatten() {
+        for operation in
+            [&mut item.get, &mut item.post, &mut item.put, &mut item.patch, &mut item.delete].into_iter().flatten()
+        {
             operation.responses.responses.extend(["4XX", "5XX"].map(|class| (class.into(), problem.clone().into())));
         }
         // OpenAPI has no spelling for a parameter that may hold slashes.

@@ -9,7 +9,8 @@ pub(super) use watch::RemoteWatch;
 use crate::http::api::wire::*;
 use crate::model::task::Declaration;
 use crate::model::{
-    Error, ErrorCode, InputState, ItemInfo, JobId, JobInfo, Load, NodeInfo, Result, Submitted, Timestamp, TokenInfo,
+    Error, ErrorCode, InputState, ItemInfo, JobId, JobInfo, Load, NodeInfo, Policy, Result, Submitted, Timestamp,
+    TokenInfo,
 };
 use crate::{ItemFilter, JobFilter, Source, Termination};
 use bytes::Bytes;
@@ -141,6 +142,10 @@ impl Remote {
 
     pub async fn reopen_input(&self, id: JobId) -> Result<()> {
         self.close_input(id, InputState::Open).await
+    }
+
+    pub async fn amend(&self, id: JobId, policy: Policy) -> Result<()> {
+        self.0.send(self.0.request(Method::PATCH, format!("jobs/{id}/policy")).json(&policy)).await.map(drop)
     }
 
     pub async fn run(&self, id: JobId) -> Result<Submitted> {
