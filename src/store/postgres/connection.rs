@@ -18,6 +18,8 @@ const SLOWEST_READING: Duration = Duration::from_millis(10);
 pub(super) struct PostgresConnection {
     session: Session,
     open: Option<Open>,
+    /// That of the last write. A writer's reads keep to it, so that a cut connection cannot cost it a lease.
+    patience: Duration,
     writes: Writes,
     receipts: Receipts,
     /// The store's clock in microseconds, and a moment by which it had reached that.
@@ -36,15 +38,24 @@ struct Open {
 impl PostgresConnection {
     pub fn new(server: Arc<Server>) -> Self {
         let (session, receipts) = (Session::new(server), Receipts::new());
-        Self { session, open: None, writes: Writes::default(), receipts, reading: None, last_notice: None }
+        Self {
+            session,
+            open: None,
+            patience: UNHURRIED,
+            writes: Writes::default(),
+            receipts,
+            reading: None,
+            last_notice: None,
+        }
     }
 
     fn start(&mut self, access: Access, presumed: Option<Presumption>) -> Result<()> {
         self.rollback();
         let (begin, patience, first) = match access {
-            Access::Read => (BEGIN_READ, UNHURRIED, Request::new(CLOCK, &[])),
+            Access::Read => (BEGIN_READ, self.patience, Request::new(CLOCK, &[])),
             Access::Write { patience } => (BEGIN_WRITE, patience, self.receipts.win_lock(presumed.as_ref())),
         };
+        self.patience = patience;
         self.session.begin(begin, patience).map_err(|fault| self.session.server.explain(fault))?;
         let (asks_clock, micros) = (Some(self.session.hold(first)), presumed.map(|presumed| presumed.micros));
         self.open = Some(Open { access, asks_clock, micros, _pass: Pass::take(access) });

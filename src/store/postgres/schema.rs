@@ -67,6 +67,7 @@ fn pending_sql(session: &mut Session) -> Result<String, Fault> {
         }
     }
     if !needed.is_empty() {
+        sql += include_str!("tuning.sql");
         sql += &format!("UPDATE format SET version = {};", MIGRATIONS.len());
     }
     Ok(sql)
