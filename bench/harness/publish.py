@@ -25,13 +25,13 @@ ROW, TOP, LABELS, BARS, WIDTH = 24, 44, 470, 300, 830
 
 
 def block(name: str) -> re.Pattern[str]:
-    return re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
+    return re.compile(rf"<!-- {name} -->\n\n?(.*?)\n*<!-- end -->", re.DOTALL)
 
 
 def update(suite: str, figures: list[Figure]) -> None:
     page = PAGE.read_text()
     for name, text in (suite, table(figures)), ("machine", machine()):
-        page, places = block(name).subn(text.replace("\\", r"\\") + "\n", page)
+        page, places = block(name).subn(f"<!-- {name} -->\n\n{text}\n\n<!-- end -->", page)
         if places != 1:
             raise RuntimeError(f"{PAGE} needs one block from <!-- {name} --> to <!-- end -->")
     PAGE.write_text(page)

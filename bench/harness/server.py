@@ -10,9 +10,11 @@ from typing import Any
 
 from .rig import TOWPATH, Rig
 
+# The rate lets only the first job start, so the rest stay as they were put.
 CONFIG = """
 [tasks.noop]
 command = ["true"]
+rate = "1/h"
 """
 
 
@@ -24,11 +26,11 @@ class Server:
 
     @classmethod
     def start(cls, rig: Rig, store: str) -> "Server":
-        """It has no slots, so that jobs stay as they were put. It ends with the rig."""
+        """It ends with the rig."""
         (rig.folder / "towpath.toml").write_text(CONFIG)
         token = rig.output([TOWPATH, "token", "create", "bench", "--admin"], store).strip()
         rig.errors.write_text("")
-        process = rig.enter_context(rig.started([TOWPATH, "serve", "--listen", "127.0.0.1:0", "--slots", "0"], store))
+        process = rig.enter_context(rig.started([TOWPATH, "serve", "--listen", "127.0.0.1:0"], store))
         while not (listening := re.search(r"listening on http://127.0.0.1:(\d+)\s", rig.errors.read_text())):
             if process.poll() is not None:
                 raise RuntimeError(f"the server did not start:\n{rig.errors.read_text()}")

@@ -9,7 +9,7 @@ from statistics import median
 
 from ..figures import Baseline, Reading, at_least, at_most
 from ..rig import ROOT, TOWPATH, Rig, expect, shell
-from ..server import CONFIG, megabytes
+from ..server import megabytes
 
 ECHO = shlex.join([sys.executable, str(ROOT / "bench/programs/echo.py")])
 IMAP = shlex.join([sys.executable, str(ROOT / "bench/programs/imap.py")])
@@ -77,7 +77,7 @@ def memory(rig: Rig) -> Iterator[Reading]:
 
 def idle_node(rig: Rig) -> Iterator[Reading]:
     """The node and its watchdog together. They share the pages of one binary, which are counted once."""
-    (rig.folder / "towpath.toml").write_text(CONFIG)
+    (rig.folder / "towpath.toml").write_text('[tasks.noop]\ncommand = ["true"]\n')
     with rig.store("sqlite") as store, rig.started([TOWPATH, "work"], store) as node:
         rig.output([TOWPATH, "submit", "noop", "--wait"], store)
         time.sleep(1)
