@@ -1,6 +1,7 @@
 """Runs suites for some rounds, and prints or publishes their figures."""
 
 import argparse
+import signal
 import sys
 import time
 import traceback
@@ -40,6 +41,7 @@ def run(name: str, rounds: int | None) -> list[Figure]:
 
 
 def main() -> int:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     arguments, failed, missed = parse_arguments(), [], []
     for name in arguments.suites or SUITES:
         try:

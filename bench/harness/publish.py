@@ -67,7 +67,9 @@ def bars(page: str) -> list[Bar]:
             power = -1 if row["Towpath"].endswith("ms") else 1
             label = f"{store}: {row['Figure'][0].lower()}{row['Figure'][1:]}" if store else row["Figure"]
             target = float(row["Target"][2:-1]) ** power if row["Target"] else None
-            found.append(Bar(f"{label} ({peer})", float(row["Ratio"][:-1]) ** power, target))
+            found.append(
+                Bar(label if peer in label else f"{label} ({peer})", float(row["Ratio"][:-1]) ** power, target)
+            )
     return found
 
 

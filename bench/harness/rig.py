@@ -17,6 +17,8 @@ from typing import Literal
 ROOT = Path(__file__).resolve().parents[2]
 RELEASE = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release"
 TOWPATH = str(RELEASE / "towpath")
+# For a node or server, which would otherwise outlive a benchmark that is killed.
+TETHERED_TOWPATH = ["setpriv", "--pdeathsig", "KILL", TOWPATH]
 DRIVER = [str(RELEASE / "examples/driver")]
 PATIENCE_SECONDS = 180
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .rig import TOWPATH, Rig
+from .rig import TETHERED_TOWPATH, TOWPATH, Rig
 
 # The rate lets only the first job start, so the rest stay as they were put.
 CONFIG = """
@@ -30,7 +30,7 @@ class Server:
         (rig.folder / "towpath.toml").write_text(CONFIG)
         token = rig.output([TOWPATH, "token", "create", "bench", "--admin"], store).strip()
         rig.errors.write_text("")
-        process = rig.enter_context(rig.started([TOWPATH, "serve", "--listen", "127.0.0.1:0"], store))
+        process = rig.enter_context(rig.started([*TETHERED_TOWPATH, "serve", "--listen", "127.0.0.1:0"], store))
         while not (listening := re.search(r"listening on http://127.0.0.1:(\d+)\s", rig.errors.read_text())):
             if process.poll() is not None:
                 raise RuntimeError(f"the server did not start:\n{rig.errors.read_text()}")

@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import median
 
 from ..figures import Baseline, Reading, at_least, at_most
-from ..rig import ROOT, TOWPATH, Rig, expect, shell
+from ..rig import ROOT, TETHERED_TOWPATH, TOWPATH, Rig, expect, shell
 from ..server import megabytes
 
 ECHO = shlex.join([sys.executable, str(ROOT / "bench/programs/echo.py")])
@@ -33,8 +33,8 @@ def commands(rig: Rig) -> Iterator[Reading]:
         ours = lines_per_second(rig, 10_000, "seq 10000 | towpath each -j2 -- /bin/echo {}")
         xargs = lines_per_second(rig, 10_000, "seq 10000 | xargs -P2 -n1 /bin/echo")
         parallel = lines_per_second(rig, 1_000, "seq 1000 | PARALLEL_SHELL=/bin/sh parallel -j2 --joblog log /bin/echo")
-        yield Reading("`each -j2 -- /bin/echo {}`", ours, "/s", at_least(1), Baseline("xargs", xargs))
-        yield Reading("The same `each`", ours, "/s", at_least(5), Baseline("GNU parallel", parallel))
+        yield Reading("Commands, beside xargs", ours, "/s", at_least(1), Baseline("xargs", xargs))
+        yield Reading("Commands, beside GNU parallel", ours, "/s", at_least(5), Baseline("GNU parallel", parallel))
         with rig.store("sqlite") as store:
             first, *later = (rig.seconds([TOWPATH, "run", "--", "true"], store) * 1e3 for _ in range(21))
         yield Reading("`run -- true`", median(later), "ms", at_most(20))
@@ -78,7 +78,7 @@ def memory(rig: Rig) -> Iterator[Reading]:
 def idle_node(rig: Rig) -> Iterator[Reading]:
     """The node and its watchdog together. They share the pages of one binary, which are counted once."""
     (rig.folder / "towpath.toml").write_text('[tasks.noop]\ncommand = ["true"]\n')
-    with rig.store("sqlite") as store, rig.started([TOWPATH, "work"], store) as node:
+    with rig.store("sqlite") as store, rig.started([*TETHERED_TOWPATH, "work"], store) as node:
         rig.output([TOWPATH, "submit", "noop", "--wait"], store)
         time.sleep(1)
         children = [

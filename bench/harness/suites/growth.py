@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ..figures import Baseline, Reading, at_least, at_most
-from ..rig import DRIVER, Kind, Rig
+from ..rig import DRIVER, Kind, Rig, shell
 
 # The driver's settings, with a small and a ten times larger number for the braces.
 SHAPES = {
@@ -18,6 +18,8 @@ SHAPES = {
     "Jobs with a checkpoint": ("jobs={} checkpoints=1", 300),
     "Owners of 100,000 jobs": ("jobs=1e5 owners={}", 500),
 }
+COMMANDS = ["output 1", "items 1", "rm 1", "jobs --all", "terminate --all --waiting", "prune --all"]
+COMMAND_SIZE = 10_000
 
 
 def shapes(kind: Kind, rig: Rig) -> Iterator[Reading]:
@@ -28,6 +30,18 @@ def shapes(kind: Kind, rig: Rig) -> Iterator[Reading]:
             for measure, verb in ("bulk", "submit"), ("drain", "drain"):
                 baseline = Baseline(f"{size:,}", few[measure])
                 yield Reading(f"{name}: {verb}, with {size * 10:,}", many[measure], "/s", at_least(0.5), baseline)
+        few, many = (command_rates(rig, kind, size) for size in (COMMAND_SIZE, COMMAND_SIZE * 10))
+        for command, rate in many.items():
+            baseline = Baseline(f"{COMMAND_SIZE:,}", few[command])
+            yield Reading(f"`{command}`, with {COMMAND_SIZE * 10:,}", rate, "/s", at_least(0.5), baseline)
+
+
+def command_rates(rig: Rig, kind: Kind, size: int) -> dict[str, float]:
+    """The store has two finished jobs of `size` items, and `size` queued jobs."""
+    with rig.store(kind) as store:
+        rig.drive(DRIVER, store, f"bulk drain jobs=2 items={size}")
+        rig.drive(DRIVER, store, f"bulk jobs={size}")
+        return {command: size / rig.seconds(shell(f"towpath {command} > printed"), store) for command in COMMANDS}
 
 
 def drain_rate(rig: Rig, kind: Kind, store: str, jobs: int) -> float:
