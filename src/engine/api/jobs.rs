@@ -175,29 +175,33 @@ impl Snapshot<'_> {
         let wants = |phase| filter.phases.is_empty() || filter.phases.contains(&phase);
         // Fresh jobs have no status to search by: they are found through the lanes and the leases, or among all.
         let is_broad = wants(Phase::Queued) && (wants(Phase::Completed) || session.is_some());
-        let mut ids = Vec::new();
         if is_broad {
-            ids = self.store.search(&search, limit)?;
-        } else {
-            let head = self.store.load_head()?;
-            let accounts = || head.accounts.iter().filter(|(name, _)| task.is_none_or(|task| task == *name));
-            for &phase in
-                filter.phases.iter().filter(|phase| accounts().any(|(_, account)| account.jobs_in(**phase) > 0))
-            {
-                ids.extend(self.store.search(&Search { phase: Some(phase), ..search.clone() }, limit)?);
-                match phase {
-                    Phase::Executing => {
-                        ids.extend(self.nodes()?.iter().flat_map(|node| node.leases.items()).map(|item| item.job))
-                    }
-                    Phase::Queued => ids.extend(self.fresh_in_lanes(&search, limit)?),
-                    _ => {}
-                }
-            }
+            return Ok(self.store.search(&search, limit)?.into_iter().rev().collect());
         }
-        ids.retain(|id| *id < before);
-        ids.sort_unstable();
-        ids.dedup();
-        Ok(ids.split_off(ids.len().saturating_sub(limit)))
+        let head = self.store.load_head()?;
+        let accounts = || head.accounts.iter().filter(|(name, _)| task.is_none_or(|task| task == *name));
+        let mut phases = filter.phases.clone();
+        phases.retain(|phase| accounts().any(|(_, account)| account.jobs_in(*phase) > 0));
+        // COMPLETED has no index, so it goes last, when the others have shown how far back the page can reach.
+        phases.sort_by_key(|phase| *phase == Phase::Completed);
+        let mut ids: Vec<JobId> = Vec::new();
+        for phase in phases {
+            let oldest = ids.first().copied().filter(|_| ids.len() == limit).unwrap_or_default();
+            let search = Search { ids: oldest..before, phase: Some(phase), ..search.clone() };
+            ids.extend(self.store.search(&search, limit)?);
+            match phase {
+                Phase::Executing => {
+                    ids.extend(self.nodes()?.iter().flat_map(|node| node.leases.items()).map(|item| item.job))
+                }
+                Phase::Queued => ids.extend(self.fresh_in_lanes(&search, limit)?),
+                _ => {}
+            }
+            ids.retain(|id| *id < before);
+            ids.sort_unstable();
+            ids.dedup();
+            ids.drain(..ids.len().saturating_sub(limit));
+        }
+        Ok(ids)
     }
 
     fn fresh_in_lanes(&mut self, search: &Search<'_>, limit: usize) -> Result<Vec<JobId>> {
