@@ -98,5 +98,5 @@ def postgres_drain(rig: Rig) -> Iterator[Reading]:
     contenders = [Contender("graphile-worker", setting, 150_000) for setting in settings]
     sweep = Sweep("postgres", "bulk drain", [*contenders, Contender("apalis", "batch=1000", 40_000)])
     for _ in rig.rounds:
-        ours = rig.drive_afresh(DRIVER, "postgres", "bulk drain floor jobs=1e6 seconds=0.3")
+        ours = rig.drive_afresh(DRIVER, "postgres", "bulk drain floor jobs=1e6 seconds=0.7")
         yield from compare(ours, sweep.best(rig), {"drain": 3, "bulk": 2})
