@@ -6,11 +6,12 @@ use crate::model::pipeline::{FileSource, Pipeline, Step};
 use std::path::Path;
 
 impl Pipeline {
-    /// Reads a file in TOML, or in JSON if it starts with `{`. Paths in it count from its folder.
+    /// Reads a file in TOML, or in JSON if it is named so or starts with `{`. Paths in it count from its folder.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let source = Source::read(path.as_ref())?;
         let text = source.text.trim_start_matches('\u{feff}');
-        let mut pipeline = if text.trim_start().starts_with('{') {
+        let is_json = source.path.extension().is_some_and(|it| it == "json") || text.trim_start().starts_with('{');
+        let mut pipeline = if is_json {
             serde_json::from_str(text).map_err(|error| source.mistake_on_line(error.line(), error))?
         } else {
             read_toml(&source)?

@@ -46,7 +46,10 @@ impl Source {
     pub fn root(&self) -> Result<Table<'_>> {
         let root = DeTable::parse(&self.text).map_err(|error| {
             let at = error.span().unwrap_or_default().start;
-            self.mistake(at, format!("this is not valid TOML: {}", error.message()))
+            let line = self.text.lines().nth(self.line(at) - 1).unwrap_or_default();
+            let pasted = line.chars().find(|letter| "\u{a0}\u{200b}“”‘’".contains(*letter));
+            let hint = pasted.map(|letter| format!("; the line holds {letter:?}, so retype its spaces and quotes"));
+            self.mistake(at, format!("this is not valid TOML: {}{}", error.message(), hint.unwrap_or_default()))
         })?;
         Ok(Table { source: self, entries: root.into_inner(), known: Vec::new() })
     }

@@ -3,7 +3,7 @@
 use super::table::{Entry, Table};
 use crate::model::params::Param;
 use crate::model::task::{AnonymousBounds, Declaration, ItemsAccess};
-use crate::model::{Command, Result};
+use crate::model::{Command, InputKind, Result};
 use serde::Deserialize;
 use std::{os::unix::ffi::OsStrExt, path::Path, sync::Arc};
 
@@ -45,7 +45,8 @@ pub(super) fn read(entry: &Entry<'_>, folder: &Path) -> Result<Declaration> {
     task.command = command.clone().read(folder)?.map(Arc::new);
     entry.blame(task.check())?;
     task.check_placeholders().map_err(|why| {
-        let is_unknown = why.to_string().contains("is not a parameter");
+        // With JSON items any name is a field, so only a name that is unknown here passes then.
+        let is_unknown = task.parse_command(Some(&InputKind::Json)).is_ok();
         let hint = if is_unknown { ". If it is a column of the items, list it in columns = [\"…\"]" } else { "" };
         command.command.as_ref().unwrap_or(entry).mistake(format!("{why}{hint}"))
     })?;

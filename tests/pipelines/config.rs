@@ -39,6 +39,7 @@ fn mistyped_key_or_value_gets_its_line_and_a_suggestion() {
 fn value_that_cannot_work_gets_its_line_and_the_accepted_form() {
     assert_refused(&[
         ("retries = 1\nretries = 2", 4, "not valid TOML"),
+        ("timeout = “1m”", 3, "retype its spaces and quotes"),
         ("timeout = '1:30'", 3, "1h30m"),
         ("retries = -1", 3, "a whole number from 0"),
         ("weight = 0", 3, "above zero"),

@@ -173,6 +173,7 @@ async fn pipeline_with_any_mistake_is_refused_whole_with_its_line() {
         ("task = 'echo'", 3, "stands for an item"),
         ("task = 'echo'\nitems.from = 'frist'", 5, r#"did you mean "first"?"#),
         ("task = 'echo'\nitems = 'first'", 5, r#"{ from = "STEP" }"#),
+        ("task = 'echo'\nitems.form = 'first'", 5, "unknown field `form`"),
         ("task = 'noop'\nretrys = 1", 5, r#"did you mean "retries"?"#),
         ("task = 'count'\nparams.too = 1", 5, r#"did you mean "to"?"#),
         ("task = 'count'\nparams.to = 'many'", 5, "a whole number"),

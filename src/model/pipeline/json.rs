@@ -53,10 +53,14 @@ fn parse<T: DeserializeOwned>(key: &str, value: Value) -> Result<T> {
 }
 
 fn read_link(value: Value, other_form: &str) -> Result<Link> {
-    let is_table = value.is_object();
-    Link::deserialize(value).ok().filter(|_| is_table).ok_or_else(|| {
-        Error::invalid(format!("{other_form}, or {{ from = \"STEP\" }}, or {{ from = \"STEP\", result = \"NAME\" }}"))
-    })
+    let cause = match value.is_object().then(|| Link::deserialize(value)) {
+        Some(Ok(link)) => return Ok(link),
+        Some(Err(error)) => format!("{error}; "),
+        None => String::new(),
+    };
+    Err(Error::invalid(format!(
+        r#"{cause}{other_form}, or {{ from = "STEP" }}, or {{ from = "STEP", result = "NAME" }}"#
+    )))
 }
 
 impl Serialize for Step {
