@@ -86,5 +86,6 @@ async fn disk_space_is_given_back() {
     assert!(bytes_under(folder) > 60 * MB);
 
     switch.turn_on();
-    wait_until("the store has shrunk", || bytes_under(folder) < 10 * MB);
+    // SQLite keeps up to 16 MiB of its log for reuse.
+    wait_until("the store has shrunk", || bytes_under(folder) < 20 * MB);
 }
