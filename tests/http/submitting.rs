@@ -1,8 +1,9 @@
 //! Submission: answers, duplicates, bulk, items, and parameters as data.
 
-use crate::service::{JOBS, Service, address, ids, say, with};
+use crate::service::{JOBS, Service, Wire, address, ids, say, with};
+use crate::support::wait_for;
 use serde_json::json;
-use std::{collections::HashSet, thread};
+use std::{collections::HashSet, io::Write, thread};
 
 #[test]
 fn a_submission_answers_with_the_object_of_show_and_its_location() {
@@ -122,6 +123,19 @@ fn items_can_be_streamed_into_an_open_job() {
         .is(200);
     add(json!(["d"])).is(409);
     assert_eq!(service.get(&format!("{job}/output?wait=60")).text(), "a\n2\nc\n");
+}
+
+#[test]
+fn a_client_that_hangs_up_on_a_large_submission_leaves_it_whole() {
+    let service = Service::start();
+    let body = json!({"task": "list", "items": vec![0; 300_000], "delay": "1h"}).to_string();
+    let length = format!("Content-Length: {}\r\n", body.len());
+    let mut wire = Wire::head(&service.server, "POST /api/v1/jobs", &service.alice, &length);
+    wire.0.get_mut().write_all(body.as_bytes()).unwrap();
+    wait_for("the job exists", || service.all_ids().pop());
+    drop(wire);
+    let job = service.get("/api/v1/jobs/1?wait=60&phase=PENDING").json();
+    assert_eq!((&job["phase"], &job["items"]["total"]), (&json!("QUEUED"), &json!(300_000)));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Submitting jobs, and feeding them items.
 
 use super::{Upload, Verb};
+use crate::engine::calls::closed;
 use crate::engine::ledger::Ledger;
 use crate::engine::submission::Options;
 use crate::engine::task::Known;
@@ -11,6 +12,7 @@ use crate::model::{Caller, Error, ErrorCode, InputKind, InputState, JobId, JobIn
 use crate::model::{Spec, Submitted, Work, bounds, describe, suggestion};
 use bytes::Bytes;
 use std::{mem::take, sync::Arc, time::Duration};
+use tokio::sync::oneshot;
 
 /// Items past this much are committed in several turns.
 const STAGE_ITEMS: usize = 65_536;
@@ -77,22 +79,36 @@ impl Engine {
         // Too many items for one turn: the job is PENDING until it has them all, so it runs whole or not at all.
         let (items, was_open, was_pending) = (take(&mut terms.items), terms.is_input_open, terms.is_pending);
         (terms.is_input_open, terms.is_pending) = (true, true);
-        let waits_for_room = batch.waits_for_room;
-        let draft = self.commit_batch(batch, submit).await?;
-        let published = async {
-            if draft.duplicate {
-                return Ok(draft);
-            }
-            self.stage(draft.id, items).await?;
-            if !was_open {
-                self.close_input(draft.id, InputState::Whole).await?;
-            }
-            if was_pending { Ok(draft) } else { self.until_room(waits_for_room, || self.run(draft.id)).await }
-        };
-        match published.await {
-            Ok(submitted) => self.call(move |ledger| answer(ledger, submitted)).await,
-            Err(error) => self.call(move |ledger| ledger.destroy(draft.id)).await.and(Err(error)),
-        }
+        // A task of its own, so that a caller who goes away leaves no half-fed job behind.
+        let (engine, waits_for_room, (mut reply, replied)) = (self.clone(), batch.waits_for_room, oneshot::channel());
+        self.shared.runtime.spawn(async move {
+            let publish = async {
+                let draft = engine.commit_batch(batch, submit).await?;
+                let published = async {
+                    if draft.duplicate {
+                        return Ok(draft);
+                    }
+                    engine.stage(draft.id, items).await?;
+                    if !was_open {
+                        engine.close_input(draft.id, InputState::Whole).await?;
+                    }
+                    if was_pending {
+                        return Ok(draft);
+                    }
+                    tokio::select! {
+                        submitted = engine.until_room(waits_for_room, || engine.run(draft.id)) => submitted,
+                        () = reply.closed(), if waits_for_room => Err(closed()),
+                    }
+                };
+                match published.await {
+                    Ok(submitted) => engine.call(move |ledger| answer(ledger, submitted)).await,
+                    Err(error) => engine.call(move |ledger| ledger.destroy(draft.id)).await.and(Err(error)),
+                }
+            };
+            let outcome = publish.await;
+            let _ = reply.send(outcome);
+        });
+        replied.await.map_err(|_| closed())?
     }
 
     /// Applies `act` to a batch in one turn, waiting for room if any of its submissions asked to.

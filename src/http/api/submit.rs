@@ -45,10 +45,12 @@ async fn submit_job(State(app): State<App>, acting: Acting, Base(base): Base, re
         acting.require_token()?;
     }
     let key = idempotency_key(request.headers())?;
+    // Kept to the end, and with it the room that its items take up.
+    let body;
     let submission = if form::is_multipart(request.headers()) {
         Box::pin(with_files(&app, &acting, request)).await?
     } else {
-        let body = JsonBody::read(&app, acting.0.caller(), request).await?;
+        body = JsonBody::read(&app, acting.0.caller(), request).await?;
         let asked: JobRequest<'_> = body.parse()?;
         submission(&acting.0, &*task_of(&acting, &asked)?, asked)?
     };
