@@ -84,7 +84,10 @@ impl Global {
 
 /// Opens an engine for `act`, and shuts it down however that ends.
 pub(super) async fn with_engine<T>(builder: Builder, act: impl AsyncFnOnce(&Engine) -> Result<T>) -> Result<T> {
-    let engine = builder.open().await?;
+    let engine = tokio::select! {
+        engine = builder.open() => engine?,
+        _ = signals::heard(2) => return Err(Error::failed("stopped while opening the store")),
+    };
     let outcome = async {
         signals::serve(Some(&engine))?;
         act(&engine).await

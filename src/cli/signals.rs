@@ -27,27 +27,29 @@ struct Listener {
 
 /// Makes `engine` the one that signals concern. From now on, Ctrl-Z takes effect between its transactions.
 pub(super) fn serve(engine: Option<&Engine>) -> Result<()> {
-    let mut listener = LISTENER.lock();
-    let signals = match listener.take() {
-        Some(earlier) => earlier.signals,
-        None => listen().map_err(cannot_listen)?,
-    };
-    *listener = Some(Listener { signals, engine: engine.cloned(), interrupts_at: usize::MAX });
-    Ok(())
+    with_listener(|listener| {
+        listener.engine = engine.cloned();
+        Ok(())
+    })
 }
 
 /// From now on INT, TERM and HUP do not end the process, and running attempts stop at the `interrupts_at`th of them.
 pub(super) fn catch(interrupts_at: usize) -> Result<()> {
-    let mut listener = LISTENER.lock();
-    let Some(listener) = listener.as_mut() else { return Ok(()) };
-    listener.interrupts_at = interrupts_at;
     // `nohup` works by leaving HUP ignored.
     let hangup = Some(SIGHUP).filter(|signal| !is_ignored(*signal));
-    [SIGINT, SIGTERM]
-        .into_iter()
-        .chain(hangup)
-        .try_for_each(|signal| listener.signals.add_signal(signal))
-        .map_err(cannot_listen)
+    with_listener(|listener| {
+        listener.interrupts_at = interrupts_at;
+        [SIGINT, SIGTERM].into_iter().chain(hangup).try_for_each(|signal| listener.signals.add_signal(signal))
+    })
+}
+
+fn with_listener(change: impl FnOnce(&mut Listener) -> io::Result<()>) -> Result<()> {
+    let mut slot = LISTENER.lock();
+    let listener = match slot.take() {
+        Some(listener) => listener,
+        None => Listener { signals: listen().map_err(cannot_listen)?, engine: None, interrupts_at: usize::MAX },
+    };
+    change(slot.insert(listener)).map_err(cannot_listen)
 }
 
 fn listen() -> io::Result<Handle> {

@@ -33,7 +33,6 @@ impl Serve {
         let builder = global.builder()?.config(config.clone());
         let builder = if self.no_work { builder.slots(0) } else { self.node.configure(builder.take_detached()) };
         let serve = async |engine: &Engine| {
-            signals::catch(2)?;
             let server = Server::bind(engine, &config, self.listen.as_deref()).await?;
             tell_of_admin_token(engine).await?;
             if !server.address().ip().is_loopback()
@@ -56,6 +55,8 @@ impl Serve {
             }
             drain_at_signal(engine, self.drain).await
         };
+        // Items start as the engine opens, so a signal must already mean a drain.
+        signals::catch(2)?;
         with_engine(builder, serve).await
     }
 }

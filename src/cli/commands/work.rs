@@ -39,7 +39,6 @@ impl Work {
             });
         }
         let work = async |engine: &Engine| {
-            signals::catch(2)?;
             events::log_jobs(engine);
             tracing::info!("{greeting}");
             tokio::select! {
@@ -47,6 +46,8 @@ impl Work {
                 exit = drain_at_signal(engine, self.drain) => exit,
             }
         };
+        // Items start as the engine opens, so a signal must already mean a drain.
+        signals::catch(2)?;
         with_engine(builder, work).await
     }
 }
