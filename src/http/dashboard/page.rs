@@ -59,7 +59,9 @@ impl Page {
                     @if let Some(caller) = setting.caller { (top_bar(setting, caller)) }
                     div.notices {
                         p.note.error #alert role="alert" {}
-                        p.note.held #offline role="status" hidden { "The server is not answering. This page is out of date." }
+                        p.note.held #offline role="status" hidden {
+                            "The server is not answering. This page is out of date."
+                        }
                     }
                     main #main tabindex="-1" data-live=[&self.live] { (self.content) }
                 }
@@ -86,7 +88,8 @@ fn top_bar(setting: &Setting<'_>, caller: &Caller) -> Markup {
                 }
             }
             form.minor action="find" role="search" {
-                input #find name="job" placeholder="Go to job  /" aria-label="A job's id or name" autocomplete="off" required;
+                input #find name="job" placeholder="Go to job  /" aria-label="A job's id or name"
+                    autocomplete="off" required;
             }
             button.bare #theme title="Light or dark" aria-label="Light or dark" { (icon(icons::THEME)) }
             span.who.quiet title=(if caller.sees_all() { "Sees every job" } else { "Sees its own jobs" }) { (caller) }

@@ -116,7 +116,11 @@ async fn items(engine: &Engine, job: &JobInfo, chosen: &Choice) -> Result<Markup
         "Items",
         tabs,
         html! {
-            @if items.is_empty() { p.body.quiet { "There are no such items now." } } @else { (view::item::table(job.id, &items)) }
+            @if items.is_empty() {
+                p.body.quiet { "There are no such items now." }
+            } @else {
+                (view::item::table(job.id, &items))
+            }
             (parts::pager(
                 ("First", (chosen.after > 0).then(|| address(chosen.state, 0))),
                 ("Next", has_more.then(|| address(chosen.state, last))),

@@ -85,7 +85,7 @@ pub async fn show(visit: Visit, Query(filter): Query<Filter>) -> Answer {
                 @if !jobs.is_empty() {
                     (job::table(&jobs, engine.caller().sees_all()))
                 } @else if filter.is_narrowed() || filter.before.is_some() {
-                    (empty("No job matches", html! { "Widen the filter, or " a href="jobs" { "see all jobs" } "." }, None))
+                    (empty("No job matches", html! { "Try " a href="jobs" { "all jobs" } "." }, None))
                 } @else {
                     (none_yet(engine))
                 }
@@ -149,7 +149,9 @@ fn filter_form(engine: &Engine, filter: &Filter, load: &Load) -> Markup {
                     option value=(task) selected[filter.task.as_ref() == Some(task)] { (task) }
                 }
             }
-            @if engine.caller().sees_all() { input name="owner" aria-label="Owner" placeholder="Owner" value=[&filter.owner]; }
+            @if engine.caller().sees_all() {
+                input name="owner" aria-label="Owner" placeholder="Owner" value=[&filter.owner];
+            }
             input name="session" aria-label="Session" placeholder="Session" value=[&filter.session];
             button { "Filter" }
             @if filter.is_narrowed() { a href="jobs" { "Clear" } }

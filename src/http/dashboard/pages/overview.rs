@@ -82,7 +82,9 @@ fn throughput(counts: &[Counts], span: Duration, span_name: &str) -> Markup {
     let columns: Vec<_> = counts.iter().zip((0..COLUMNS as u32).rev()).map(column).collect();
     let ticks = [(0.0, format!("−{span_name}")), (0.5, format!("−{}", Span(span / 2))), (1.0, "now".into())];
     let spans = html! {
-        nav.tabs aria-label="Time span" { @for (name, ..) in SPANS { (parts::choice(&address(name), name == span_name, name)) } }
+        nav.tabs aria-label="Time span" {
+            @for (name, ..) in SPANS { (parts::choice(&address(name), name == span_name, name)) }
+        }
     };
     parts::card(
         "Throughput",
@@ -91,7 +93,9 @@ fn throughput(counts: &[Counts], span: Duration, span_name: &str) -> Markup {
             div.plot { (chart::columns("Items finished over time", &columns, &ticks)) }
             footer {
                 div.row.legend {
-                    @for (part, sum) in PARTS.into_iter().zip(sums(counts)) { span.dot.(part) { b { (number(sum)) } " " (part) } }
+                    @for (part, sum) in PARTS.into_iter().zip(sums(counts)) {
+                        span.dot.(part) { b { (number(sum)) } " " (part) }
+                    }
                 }
                 span.quiet { "Items per " (Span(step)) ", since this server started" }
             }

@@ -49,7 +49,9 @@ fn tile(task: &Declaration, load: &TaskLoad) -> Markup {
 }
 
 pub fn new_job_button(engine: &Engine) -> Markup {
-    html! { @if engine.tasks().next().is_some() { a.button.solid.accent href="tasks" { (icon(icons::ADD)) "New job" } } }
+    html! {
+        @if engine.tasks().next().is_some() { a.button.solid.accent href="tasks" { (icon(icons::ADD)) "New job" } }
+    }
 }
 
 pub async fn form(visit: Visit, Query(chosen): Query<Chosen>) -> Answer {

@@ -40,7 +40,7 @@ pub fn form(task: &Declaration, caller: &Caller) -> Markup {
                         @for (name, label, help) in [
                             (fields::LABEL, "Label", "Shown beside the job in lists."),
                             (fields::SESSION, "Session", "Jobs of one session are listed and stopped together."),
-                            (fields::KEY, "Key", "While a job with this key is unfinished, you are taken to it instead."),
+                            (fields::KEY, "Key", "An unfinished job with this key stands in for a new one."),
                         ] { (field(name, label, "", Some(help), line(name))) }
                     }
                 }

@@ -72,9 +72,10 @@ fn result_link(job: JobId, item: u64, result: &ResultInfo) -> Markup {
 
 /// The latest attempt first. Only failed ones leave a record, and only the last few of those.
 pub fn attempts(item: &ItemInfo) -> Markup {
+    let next = html! { @if let Some(time) = item.retry_at { span.quiet { "Next: " (moment(time)) } } };
     html! {
         @if item.attempts > 0 {
-            (card("Attempts", html! { @if let Some(time) = item.retry_at { span.quiet { "Next: " (moment(time)) } } }, html! {
+            (card("Attempts", next, html! {
                 ul.list {
                     @if matches!(item.state, ItemState::Running | ItemState::Done) {
                         li { div.row {
@@ -150,14 +151,20 @@ pub fn latest_output(job: &JobInfo, tails: &[(u64, Tail)]) -> Markup {
     let corner = html! {
         span.quiet {
             "The latest items"
-            @if job.phase == Phase::Completed { " · " a href=(link::job(job.id) + "/output") download { "Download all" } }
+            @if job.phase == Phase::Completed {
+                " · " a href=(link::job(job.id) + "/output") download { "Download all" }
+            }
         }
     };
     card(
         "Output",
         corner,
         html! {
-            @if tails.is_empty() { p.body.quiet { "The latest items have printed nothing." } } @else { (console("Output", lines)) }
+            @if tails.is_empty() {
+                p.body.quiet { "The latest items have printed nothing." }
+            } @else {
+                (console("Output", lines))
+            }
         },
     )
 }

@@ -74,7 +74,9 @@ pub fn heading(job: &JobInfo) -> Markup {
             p.note.(tone(job.phase)) #waiting { b { "Waiting: " } (why) }
         }
         @if let Some(verb) = way_on(job).filter(|_| job.foreground) {
-            p.note #foreground { "This job runs only in a terminal. To go on: " code { "towpath " (verb) " " (job.id) } }
+            p.note #foreground {
+                "This job runs only in a terminal. To go on: " code { "towpath " (verb) " " (job.id) }
+            }
         }
     }
 }

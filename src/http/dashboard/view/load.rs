@@ -87,7 +87,10 @@ fn node_row(node: &NodeInfo) -> Markup {
                     @for job in node.attends.iter().take(3) { " · " a href=(link::job(*job)) { "job " (job) } }
                 }
             }
-            td { div.meter { (chart::bar("Busy slots", &[("accent", busy as f64 / slots.max(1) as f64)])) span { (out_of(busy, Some(slots))) } } }
+            td { div.meter {
+                (chart::bar("Busy slots", &[("accent", busy as f64 / slots.max(1) as f64)]))
+                span { (out_of(busy, Some(slots))) }
+            } }
             td.number.quiet { @if is_late { span.badge.failed { "Late" } " " } (ago(node.heartbeat)) }
         }
     }

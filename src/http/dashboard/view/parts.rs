@@ -81,7 +81,9 @@ pub fn empty(title: &str, advice: impl Render, example: Option<&str>) -> Markup 
 
 /// Labelled values, leaving out those that are absent.
 pub fn facts<'a>(facts: impl IntoIterator<Item = (&'a str, Option<Markup>)>) -> Markup {
-    html! { dl.facts { @for (label, value) in facts { @if let Some(value) = value { dt { (label) } dd { (value) } } } } }
+    html! {
+        dl.facts { @for (label, value) in facts { @if let Some(value) = value { dt { (label) } dd { (value) } } } }
+    }
 }
 
 pub fn figure(label: &str, value: impl Render) -> Markup {
