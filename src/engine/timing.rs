@@ -4,7 +4,7 @@ use std::time::Duration;
 
 /// Upper bounds in seconds, from a sync on fast flash to a store in trouble.
 const BOUNDS: [f64; 14] =
-    [0.000_25, 0.000_5, 0.001, 0.002_5, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 5.0, f64::MAX];
+    [0.000_25, 0.000_5, 0.001, 0.002_5, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 5.0, f64::INFINITY];
 
 #[derive(Clone, Debug)]
 pub(crate) struct CommitTimes {
