@@ -25,7 +25,7 @@ fn event(process: &Process, field: &str, value: &str) -> Value {
 }
 
 #[test]
-fn metrics_need_a_token_but_not_an_admins() {
+fn any_token_may_read_the_metrics_and_no_stranger() {
     let site = Site::start("");
     site.server.get("/metrics").send().is(401);
     site.server.get("/metrics").token(&site.sandbox.token("prometheus")).send().is(200).says("# EOF\n");

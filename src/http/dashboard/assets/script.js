@@ -118,5 +118,7 @@ document.addEventListener("DOMContentLoaded", () => {
   document.getElementById("theme")?.addEventListener("click", switchTheme);
   showLocalTimes(document);
   for (const box of document.querySelectorAll("[data-follow]")) box.scrollTop = box.scrollHeight;
+  const step = document.querySelector(".graph [aria-current]");
+  step?.closest(".scroll").scrollBy(step.getBoundingClientRect().x - innerWidth / 4, 0);
   stayLive();
 });

@@ -51,10 +51,10 @@ pub async fn show(visit: Visit, Path(id): Path<JobId>, Query(chosen): Query<Choi
     };
     let content = html! {
         (view::job::heading(&job))
-        (graph::pipeline(&companions(engine, &job).await?, id, Some(id)))
         div.split #job {
             div.stack {
                 (view::job::progress(&job, pace::seconds_left(&job, first, now())))
+                (graph::pipeline(&companions(engine, &job).await?, id, Some(id)))
                 @if job.items.total > 1 { (view::job::failures(&job)) }
                 (items)
             }

@@ -30,13 +30,15 @@ pub fn bar(label: &str, shares: &[(&str, f64)]) -> Markup {
 pub fn progress(job: &JobInfo) -> Markup {
     let share = |count: u64| count as f64 / job.items.total.max(1) as f64;
     let failed = share(job.items.failed);
-    let tone = if job.phase.is_under_way() { "running" } else { "done" };
-    bar("Progress", &[(tone, (job.progress - failed).max(0.0)), ("failed", failed)])
+    // A running item's reported progress counts as done.
+    let running = share(job.items.done + job.items.failed + job.items.running) - job.progress;
+    bar("Progress", &[("done", (job.progress - failed).max(0.0)), ("failed", failed), ("running", running.max(0.0))])
 }
 
 /// `ticks` label the bottom edge, each at its share of the width.
 pub fn columns(label: &str, columns: &[Column], ticks: &[(f64, String)]) -> Markup {
-    let top = round_top(columns.iter().map(|column| column.parts.iter().map(|(_, count)| count).sum()).max());
+    let highest = columns.iter().map(|column| column.parts.iter().map(|(_, count)| count).sum()).max();
+    let top = round_top(highest);
     let width = 1.0 / columns.len().max(1) as f64;
     html! {
         svg role="img" aria-label=(label) {
@@ -45,6 +47,7 @@ pub fn columns(label: &str, columns: &[Column], ticks: &[(f64, String)]) -> Mark
                 text x="-8" y=(y) dy="4" text-anchor="end" { (abbreviated(count)) }
             }
             @for (index, column) in columns.iter().enumerate() { (stack(column, index as f64 * width, width, top)) }
+            @if highest.unwrap_or(0) == 0 { text x="50%" y="28%" text-anchor="middle" { "Nothing in this time" } }
             @for (x, words) in ticks {
                 text x=(percent(*x)) y="100%" dy="18" text-anchor=(if *x < 1.0 { "middle" } else { "end" }) { (words) }
             }

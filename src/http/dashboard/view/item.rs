@@ -141,6 +141,7 @@ pub fn stream(title: &str, tail: &Tail, address: &str) -> Markup {
 /// The output of a job's latest items, each beside its number.
 pub fn latest_output(job: &JobInfo, tails: &[(u64, Tail)]) -> Markup {
     let lines = html! {
+        @if tails.is_empty() { pre.quiet { "The latest items have printed nothing." } }
         @for (item, tail) in tails {
             div #(format!("output-{item}")) {
                 a.number href=(link::item(job.id, *item)) tabindex="-1" { (number(*item)) }
@@ -156,17 +157,7 @@ pub fn latest_output(job: &JobInfo, tails: &[(u64, Tail)]) -> Markup {
             }
         }
     };
-    card(
-        "Output",
-        corner,
-        html! {
-            @if tails.is_empty() {
-                p.body.quiet { "The latest items have printed nothing." }
-            } @else {
-                (console("Output", lines))
-            }
-        },
-    )
+    card("Output", corner, console("Output", lines))
 }
 
 fn console(label: &str, content: Markup) -> Markup {

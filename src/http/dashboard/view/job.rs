@@ -52,7 +52,8 @@ fn total(job: &JobInfo) -> String {
 fn fields(value: &Value) -> impl Iterator<Item = (&str, String)> {
     let named = value.as_object().into_iter().flatten().map(|(name, value)| (name.as_str(), value));
     let whole = (!value.is_object()).then_some(("value", value));
-    named.chain(whole).filter(|(_, value)| !value.is_null()).map(|(name, value)| (name, plain(value)))
+    let is_set = |value: &Value| !value.is_null() && !value.as_array().is_some_and(Vec::is_empty);
+    named.chain(whole).filter(move |(_, value)| is_set(value)).map(|(name, value)| (name, plain(value)))
 }
 
 fn filter_link(filter: &str, value: &Option<String>) -> Option<Markup> {

@@ -21,7 +21,7 @@ pub fn gauge(label: &str, count: u64, limit: Option<u64>, note: &str) -> Markup 
 }
 
 fn fullness(label: &str, count: u64, limit: u64) -> Markup {
-    chart::bar(label, &[(if count < limit { "accent" } else { "held" }, count as f64 / limit.max(1) as f64)])
+    chart::bar(label, &[("accent", count as f64 / limit.max(1) as f64)])
 }
 
 pub fn no_tasks() -> Markup {
@@ -88,7 +88,7 @@ fn node_row(node: &NodeInfo) -> Markup {
                 }
             }
             td { div.meter {
-                (chart::bar("Busy slots", &[("accent", busy as f64 / slots.max(1) as f64)]))
+                (fullness("Busy slots", busy, slots))
                 span { (out_of(busy, Some(slots))) }
             } }
             td.number.quiet { @if is_late { span.badge.failed { "Late" } " " } (ago(node.heartbeat)) }
