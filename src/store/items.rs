@@ -98,14 +98,19 @@ impl Store {
         after: u64,
         limit: usize,
     ) -> Result<Vec<(u64, Item)>> {
-        let condition = match stage {
-            None => String::new(),
-            Some(Stage::Done) => "AND stage = 0".into(),
-            // The index leaves out stage 0, and is used only by a statement that says so.
-            Some(stage) => format!("AND stage <> 0 AND stage = {}", stage as u8),
+        let (record, condition) = match stage {
+            None => ("record", String::new()),
+            Some(Stage::Done) => ("record", "AND stage = 0".into()),
+            // The index leaves out stage 0, and is used only by a statement that says so. SQLite also passes it over
+            // for a walk through all of the job's items, unless the record is fetched apart.
+            Some(stage) => (
+                "(SELECT record FROM items WHERE job = found.job AND item = found.item)",
+                format!("AND stage <> 0 AND stage = {}", stage as u8),
+            ),
         };
-        let sql =
-            format!("SELECT item, record FROM items WHERE job = $1 AND item > $2 {condition} ORDER BY item LIMIT $3");
+        let sql = format!(
+            "SELECT item, {record} FROM items AS found WHERE job = $1 AND item > $2 {condition} ORDER BY item LIMIT $3"
+        );
         self.select(&sql, &[job.into(), after.into(), limit.into()], numbered_item)
     }
 
