@@ -175,3 +175,35 @@ pub(crate) fn print_value(value: &RawValue, mut print: impl FnMut(&[u8])) {
         print(b"\n");
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_line_is_classified_and_a_glued_message_reads_alone() {
+        let tokens =
+            ["{\"ok\":1}", "{\"ok\":", "{\"error\":\"x\"", ",\"item\":2", "{", "}", "\"", "[", "null", " ", "\\", "é"];
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut glued = 0;
+        for _ in 0..20_000 {
+            let line: String = (0..random.usize(..8)).map(|_| tokens[random.usize(..tokens.len())]).collect();
+            if let Line::Glued(at) = read(line.as_bytes()) {
+                assert!(matches!(read(&line.as_bytes()[at..]), Line::Message(_)), "{line}");
+                glued += 1;
+            }
+        }
+        assert!(glued > 0);
+    }
+
+    #[test]
+    fn item_is_one_line_with_its_numbers_as_typed() {
+        let (id, mut line) = (crate::JobId(7).item(3), Vec::new());
+        let input = Some((&InputKind::Json, &b"[1.10,\n2]"[..]));
+        Assignment { id, attempt: 1, fence: Fence(12), input, params: b"", checkpoint: Some(b"step 4") }
+            .write(&mut line);
+        let expected =
+            r#"{"job":7,"item":3,"attempt":1,"fence":12,"input":[1.10, 2],"params":{},"checkpoint":"step 4"}"#;
+        assert_eq!(line.as_bstr(), expected);
+    }
+}

@@ -70,6 +70,26 @@ fn reply_that_is_not_json_fails_its_item_instead_of_hanging() {
 }
 
 #[test]
+fn second_answer_is_never_taken_for_the_next_items() {
+    let sandbox = serving(r#"[ $item = 1 ] && printf '{"ok":"stray"}\n{"ok":1}\n' || ok $item"#);
+    let run = sandbox.run("each --warm -j1 --range 1-3 --keep-process -- ./task");
+    assert_eq!(run.exits(1).says("twice").text(), "2\n3\n");
+}
+
+#[test]
+fn slot_keeps_four_warm_programs_and_retires_the_one_used_longest_ago() {
+    let sandbox = serving("ok $$");
+    sandbox.write(
+        "towpath.toml",
+        (1..=5).map(|n| format!("tasks.t{n} = {{ command = ['./task'], warm = true }}\n")).collect::<String>(),
+    );
+    let _node = sandbox.start("work -j1");
+    let served = [1, 2, 3, 4, 1, 5].map(|n| sandbox.run(&format!("submit t{n} --wait")).ok().trim().parse().unwrap());
+    assert_eq!(served.map(is_alive), [true, false, true, true, true, true]);
+    assert_eq!(served[0], served[4]);
+}
+
+#[test]
 fn error_replaces_the_process_unless_it_is_to_be_kept() {
     for (option, expected) in [("", 2), ("--keep-process", 1)] {
         let sandbox = serving(r#"[ $item = 2 ] && echo '{"error":"no good","fatal":true}' || ok $item"#);

@@ -1,6 +1,7 @@
 //! Runs one attempt of a plain command.
 
-use super::launch::{Launch, Variables};
+use super::environment::Variables;
+use super::launch::Launch;
 use super::results::Folder;
 use super::trouble::{failure, may_be_shutdown};
 use super::work::Work;

@@ -1,31 +1,16 @@
 //! What is worked out once for a command: its template, its program and its environment.
 
+use super::environment::{self, Variables, search_path};
 use super::{Program, Trouble};
 use crate::model::template::{Names, Template, Values};
 use crate::model::{Command, Error, InputKind, Result, suggestion};
 use crate::runner::supervisor::{Child, Image, Input};
-use crate::runner::{Devices, Seat, Supervisor};
+use crate::runner::{Seat, Supervisor};
 use rustix::fs::{Access, access};
 use std::ffi::{CStr, CString, OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
-use std::{collections::BTreeMap, env, fmt::Display, fs, io, io::Write, iter, sync::Arc};
-
-/// What reaches the store, and what a node that is itself an item was told of its own attempt.
-const WITHHELD: [&str; 12] = [
-    "TOWPATH_STORE",
-    "TOWPATH_TOKEN",
-    "TOWPATH_SERVER",
-    "PGPASSWORD",
-    "TOWPATH_JOB",
-    "TOWPATH_ITEM",
-    "TOWPATH_ATTEMPT",
-    "TOWPATH_SLOT",
-    "TOWPATH_FENCE",
-    "TOWPATH_RESULTS",
-    "TOWPATH_IDEMPOTENCY_KEY",
-    "TOWPATH_CHANNEL",
-];
+use std::{fmt::Display, fs, io, sync::Arc};
 
 pub(super) struct Launch {
     pub command: Arc<Command>,
@@ -37,33 +22,6 @@ pub(super) struct Launch {
     environment: Vec<CString>,
 }
 
-/// The variables that differ from child to child, each ended by a NUL.
-#[derive(Default)]
-pub(super) struct Variables(Vec<u8>);
-
-impl Variables {
-    pub fn set(&mut self, name: &str, value: impl Display) -> &mut Self {
-        let _ = write!(self.0, "{name}={value}\0");
-        self
-    }
-
-    pub fn set_path(&mut self, name: &str, path: &Path) -> &mut Self {
-        self.0.extend([name.as_bytes(), b"=", path.as_os_str().as_bytes(), b"\0"].concat());
-        self
-    }
-
-    pub fn set_devices(&mut self, devices: &Devices) -> &mut Self {
-        for (pool, held) in devices {
-            let name = pool.to_ascii_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-            self.set(&format!("TOWPATH_RESOURCE_{name}"), held.join(","));
-            if pool == "gpu" {
-                self.set("CUDA_VISIBLE_DEVICES", held.join(","));
-            }
-        }
-        self
-    }
-}
-
 impl Launch {
     pub fn new(program: &Program, inputs: Option<&InputKind>) -> Result<Self> {
         let command = &program.command;
@@ -71,7 +29,7 @@ impl Launch {
         let template = Template::parse(command, &Names { inputs, params })?;
         let text = |bytes: Vec<u8>| CString::new(bytes).map_err(|error| Error::invalid(error.to_string()));
         let found = template.program().map(|name| find_program(name, command)).transpose()?;
-        let variables = environment(command).into_iter();
+        let variables = environment::shared(command).into_iter();
         Ok(Self {
             command: command.clone(),
             inputs: inputs.cloned(),
@@ -104,19 +62,7 @@ impl Launch {
                 &named
             }
         };
-        let own =
-            variables.0.split_inclusive(|byte| *byte == 0).filter_map(|text| CStr::from_bytes_with_nul(text).ok());
-        let mut environment: Vec<&CStr> = self.environment.iter().map(|text| &**text).collect();
-        for variable in own {
-            if let Some(name) = ["CUDA_VISIBLE_DEVICES=", "TOWPATH_RESOURCE_"]
-                .iter()
-                .find(|it| variable.to_bytes().starts_with(it.as_bytes()))
-            {
-                let name = variable.to_bytes().split_inclusive(|byte| *byte == b'=').next().unwrap_or(name.as_bytes());
-                environment.retain(|inherited| !inherited.to_bytes().starts_with(name));
-            }
-            environment.push(variable);
-        }
+        let environment = variables.over(&self.environment);
         let start = |program: &CStr, arguments: &[&CStr]| {
             let image = Image { program, arguments, environment: &environment, folder: self.folder.as_deref() };
             Child::spawn(supervisor, &seat.stop, &image, input)
@@ -147,28 +93,6 @@ impl Launch {
     }
 }
 
-fn environment(command: &Command) -> BTreeMap<OsString, OsString> {
-    let mut variables: BTreeMap<_, _> =
-        env::vars_os().filter(|(name, _)| !WITHHELD.iter().any(|it| name == it)).collect();
-    variables.extend(command.workdir().map(|folder| ("PWD".into(), folder.into())));
-    variables.extend(command.env.iter().map(|(name, value)| (name.into(), OsStr::from_bytes(value).into())));
-    // So that `towpath checkpoint` works when the node was started by its full path.
-    let own = env::current_exe().ok().filter(|path| path.ends_with("towpath"));
-    if let Some(folder) = own.as_deref().and_then(Path::parent)
-        && !search_path(command).any(|folder| folder.join("towpath").is_file())
-        && let Ok(path) = env::join_paths(search_path(command).chain([folder.into()]))
-    {
-        variables.insert("PATH".into(), path);
-    }
-    variables
-}
-
-fn search_path(command: &Command) -> impl Iterator<Item = PathBuf> + use<> {
-    let named = command.env.iter().rfind(|(name, _)| name == "PATH").map(|(_, path)| OsStr::from_bytes(path).into());
-    let path = named.or_else(|| env::var_os("PATH")).unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
-    env::split_paths(&path).collect::<Vec<_>>().into_iter()
-}
-
 fn check_folder(command: &Command) -> Result<()> {
     match command.workdir().map(|folder| (folder, access(folder.join("."), Access::EXEC_OK))) {
         Some((folder, Err(error))) => Err(Error::invalid(format!("cannot enter the job's folder {folder:?}: {error}"))),
@@ -182,7 +106,7 @@ pub(crate) fn find_program(name: &[u8], command: &Command) -> Result<PathBuf> {
     let name = Path::new(OsStr::from_bytes(name));
     let here = |path: &Path| command.workdir().unwrap_or(Path::new("")).join(path);
     let is_path = name.as_os_str().as_bytes().contains(&b'/');
-    let folders: Vec<_> = if is_path { iter::once(PathBuf::new()).collect() } else { search_path(command).collect() };
+    let folders: Vec<_> = if is_path { vec![PathBuf::new()] } else { search_path(command) };
     let mut files = folders.iter().map(|folder| here(&folder.join(name))).filter(|path| path.is_file());
     if let Some(program) = files.clone().find(|path| access(path, Access::EXEC_OK).is_ok()) {
         return Ok(program);

@@ -3,6 +3,7 @@
 mod capture;
 mod command;
 mod echo;
+mod environment;
 mod launch;
 mod on_error;
 mod results;
@@ -22,7 +23,8 @@ use crate::model::{
     Command, Directive, Ending, FailedAttempt, Failure, FailureKind, InputKind, Outcome, Result, bounds,
 };
 use command::Fixtures;
-use launch::{Launch, Variables};
+use environment::Variables;
+use launch::Launch;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{collections::VecDeque, sync::Arc, thread};

@@ -1,10 +1,11 @@
 //! Asks an `--on-error` command for its directive.
 
 use super::capture::ending;
-use super::launch::{Launch, Variables};
+use super::environment::Variables;
+use super::launch::Launch;
 use super::{Bench, Program, Trouble, trouble};
 use crate::model::template::Values;
-use crate::model::{Command, Directive, Error, FailedAttempt, FailureKind, Result, Span};
+use crate::model::{Command, Directive, Error, FailedAttempt, FailureKind, InputKind, Result, Span};
 use crate::runner::supervisor::{Input, Stream, TICK};
 use bstr::ByteSlice;
 use bytes::Bytes;
@@ -20,10 +21,8 @@ pub(super) fn ask(bench: &Bench, script: &str, failed: &FailedAttempt, workdir: 
         workdir: workdir.map(|folder| Bytes::copy_from_slice(folder.as_os_str().as_bytes())),
         ..Command::new(["/bin/sh", "-c", "script=$1; shift; eval \"$script\"", "sh"])
     };
-    let launch = Launch::new(
-        &Program { command: command.into(), declaration: None, echo: None },
-        Some(&crate::model::InputKind::Text),
-    )?;
+    let launch =
+        Launch::new(&Program { command: command.into(), declaration: None, echo: None }, Some(&InputKind::Text))?;
     let values = Values { item: script.as_bytes(), ..Values::default() };
     let mut variables = Variables::default();
     variables.set("TOWPATH_JOB", failed.job).set("TOWPATH_ITEM", failed.item).set("TOWPATH_ATTEMPT", failed.attempt);

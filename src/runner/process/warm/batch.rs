@@ -116,7 +116,7 @@ fn params_with_paths<'a>(work: &Work<'a>) -> Cow<'a, [u8]> {
     Value::from(params).to_string().into_bytes().into()
 }
 
-impl Batch<'_> {
+impl<'a> Batch<'a> {
     /// An error is how the unanswered items end. The process is dead by then.
     fn follow(&mut self, child: &mut Child, link: &mut Link) -> Result<(), Ending> {
         let mut next_show = self.since + SHOW_EVERY;
@@ -132,16 +132,19 @@ impl Batch<'_> {
                 let is_shutdown = !self.unanswered.is_empty() && may_be_shutdown(status) && self.bench.is_stopping();
                 return Err(if is_shutdown { Ending::Interrupted } else { Ending::Failed(crash.into()) });
             }
-            let Some((_, first)) = self.unanswered.front() else { return Ok(()) };
+            let first = self.unanswered.front().map(|(_, work)| work);
+            if first.is_none() && heeded.is_ok() {
+                return Ok(());
+            }
             let stopped = self.bench.seat.stop.is_set().then_some(Trouble::Stopped);
             let trouble = stopped.or(heeded.err()).or_else(|| link.log.trouble.clone());
-            let overdue = first.timeout().filter(|limit| now.saturating_sub(self.since) >= *limit);
+            let overdue = first.and_then(Work::timeout).filter(|limit| now.saturating_sub(self.since) >= *limit);
             if trouble.is_some() || overdue.is_some() {
                 child.terminate(&mut |_, bytes| link.take_as_log(bytes));
                 link.take_as_log(b"");
                 return Err(self.blame(trouble, overdue.unwrap_or_default(), &link.log.recent_text()));
             }
-            if now >= next_show {
+            if let Some(first) = first.filter(|_| now >= next_show) {
                 next_show = now + SHOW_EVERY;
                 first.show(Live {
                     progress: None,
@@ -167,12 +170,22 @@ impl Batch<'_> {
 
     /// Acts on the lines that have come.
     fn heed(&mut self, child: &mut Child, link: &mut Link, heard_at: Duration, now: Duration) -> Result<(), Trouble> {
-        let (since, before) = (self.since, self.unanswered.len());
-        let mut answered = Vec::new();
+        let mut answered: Vec<(usize, Work, Ending)> = Vec::new();
         let heeded = loop {
-            let Some(heard) = (answered.len() < before).then(|| link.next(heard_at)).flatten() else { break Ok(()) };
+            let Some(heard) = link.next(heard_at) else { break Ok(()) };
             let acted = match heard {
                 Heard::Stray => continue,
+                // One of the two was a stray print. Kept for the next item, it would shift every later answer.
+                Heard::Message(Message { body: Body::Ok(_) | Body::Error { .. }, .. })
+                    if self.unanswered.is_empty() =>
+                {
+                    let why = "the warm program answered one item twice; print anything else on standard error";
+                    if let Some((.., ending)) = answered.last_mut() {
+                        *ending = Ending::Failed(Failure::new(FailureKind::Error, why, "").into());
+                    }
+                    Err(Trouble::Item(why.into()))
+                }
+                _ if self.unanswered.is_empty() => continue,
                 Heard::Malformed(why) => Err(Trouble::Item(format!("the warm program {why}"))),
                 Heard::Message(message) => self.act(message, child),
             };
@@ -191,16 +204,17 @@ impl Batch<'_> {
             }
         };
         if !answered.is_empty() {
-            self.since = now;
+            let since = std::mem::replace(&mut self.since, now);
             self.has_results = self.has_results || !self.results.is_untouched();
             let took = now.saturating_sub(since) / answered.len() as u32;
+            if let Some((_, work, _)) = answered.last_mut().filter(|_| self.unanswered.is_empty()) {
+                work.log.append(std::mem::take(&mut link.log), self.bench.scratch()?);
+            }
             answered.into_iter().for_each(|(index, work, ending)| self.end(index, work, ending, took));
         }
         heeded
     }
-}
 
-impl<'a> Batch<'a> {
     /// Gives the item that the message ends, if it ends one.
     fn act(&mut self, message: Message, child: &mut Child) -> Result<Option<(usize, Work<'a>, Ending)>, Trouble> {
         let position = match (message.item, &message.body) {

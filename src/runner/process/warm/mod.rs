@@ -3,7 +3,8 @@
 mod batch;
 mod link;
 
-use super::launch::{Launch, Variables};
+use super::environment::Variables;
+use super::launch::Launch;
 use super::results::Folder;
 use super::trouble::{failure, may_be_shutdown};
 use super::{Bench, Program, Trouble};
