@@ -46,6 +46,7 @@ impl S3 {
             builder = builder.with_allow_http(endpoint.starts_with("http://")).with_endpoint(endpoint);
         }
         // This fails only if the program has chosen a provider already, which then serves.
+        #[expect(deprecated, reason = "ring is the provider that Towpath is built with")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let refuse = |error: &dyn std::error::Error| Error::invalid(format!("cannot use {place}: {error}"));
         let store = builder.build().map_err(|error| refuse(&error))?;

@@ -40,6 +40,7 @@ impl Tls {
             Some(file) => Some(certificates(&file)?),
             None => None,
         };
+        #[expect(deprecated, reason = "ring is the provider that Towpath is built with")]
         let provider = Arc::new(crypto::ring::default_provider());
         let verifier = Verifier {
             trust: trusted.map(Trust::new),

@@ -23,7 +23,9 @@ impl StoreFile {
                 format!("the disk that holds the store {store} is full; nothing was lost, so free some space and go on")
             }
             Some(ReadOnly | PermissionDenied) => {
-                format!("the store {store} is read-only; make it and its folder writable, or name another store")
+                format!(
+                    "the store {store} is read-only; make it, the files beside it and its folder writable, or name another store"
+                )
             }
             Some(CannotOpen) => format!(
                 "cannot open the store {store}; check that you may write to it and its folder, \

@@ -36,7 +36,8 @@ fn keeps_the_contract_in_files_that_only_its_user_can_read() {
 #[test]
 fn a_foreign_damaged_or_newer_file_is_refused_and_left_as_it_is() {
     let run = |path: &Path, sql| rusqlite::Connection::open(path).unwrap().execute_batch(sql).unwrap();
-    let spoilers: [(&dyn Fn(&Path), &str); 5] = [
+    type Spoiler<'a> = &'a dyn Fn(&Path);
+    let spoilers: [(Spoiler, &str); 5] = [
         (&|path| fs::write(path, "name,size\n").unwrap(), "is not a Towpath store"),
         (&|path| fs::write(path, "\n").unwrap(), "is not a Towpath store"),
         (&|path| run(path, "PRAGMA application_id = 0; PRAGMA user_version = 0"), "is not a Towpath store"),
