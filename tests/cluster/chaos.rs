@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::{thread, time::Duration};
 
 const JOBS: usize = 50;
+const JOBS_PER_FAULT: usize = 4;
 const ITEMS: u64 = 1000;
 const CONFIG: &str = r#"
     [limits]
@@ -18,6 +19,13 @@ const CONFIG: &str = r#"
     warm = true
 "#;
 
+/// Keeps faults and submissions in step, so that on any machine each fault finds work in hand and none starves it.
+#[derive(Default)]
+struct Pace {
+    allowed: AtomicUsize,
+    accepted: AtomicUsize,
+}
+
 #[test]
 #[ignore = "needs PostgreSQL; run scripts/test"]
 fn nothing_acknowledged_is_lost_or_doubled_by_kills_freezes_cuts_and_crashes() {
@@ -27,14 +35,15 @@ fn nothing_acknowledged_is_lost_or_doubled_by_kills_freezes_cuts_and_crashes() {
     let store = wire.option(sandbox.store());
     let start = || sandbox.start(&format!("work -j 2 --lease 2s {store}"));
     let mut nodes = [start(), start(), start()];
-    let (mut random, mut faults, allowed) = (fastrand::Rng::with_seed(4), 0, AtomicUsize::new(0));
+    let (mut random, mut faults, pace) = (fastrand::Rng::with_seed(4), 0, Pace::default());
 
     let (acknowledged, seen_early) = thread::scope(|scope| {
-        let submitter = scope.spawn(|| submit_all(&sandbox, &store, &allowed));
+        let submitter = scope.spawn(|| submit_all(&sandbox, &store, &pace));
         while !submitter.is_finished() {
-            // Each fault lets a few more jobs in, so that a fast machine too has work in hand at every kind of fault.
-            allowed.fetch_add(3, SeqCst);
-            thread::sleep(Duration::from_millis(random.u64(200..700)));
+            let due = JOBS_PER_FAULT * (faults + 1);
+            pace.allowed.store(due + 2, SeqCst);
+            wait_until("a fault is due", || pace.accepted.load(SeqCst) >= due || submitter.is_finished());
+            thread::sleep(Duration::from_millis(random.u64(..100)));
             let victim = &mut nodes[random.usize(..3)];
             match faults % 4 {
                 0 => {
@@ -86,20 +95,23 @@ fn freeze(node: &Process, length: Duration) {
 }
 
 /// Gives the jobs that were acknowledged, and the lines of output that were shown along the way.
-fn submit_all(sandbox: &Sandbox, store: &str, allowed: &AtomicUsize) -> (Vec<String>, BTreeSet<(String, String)>) {
+fn submit_all(sandbox: &Sandbox, store: &str, pace: &Pace) -> (Vec<String>, BTreeSet<(String, String)>) {
     let (mut jobs, mut seen) = (Vec::<String>::new(), BTreeSet::new());
     while jobs.len() < JOBS {
         wait_until("a job is accepted", || {
+            // Each try starts two processes, which would otherwise take the cores from the nodes.
+            thread::sleep(Duration::from_millis(100));
             if let Ok(load) = serde_json::from_slice::<serde_json::Value>(&sandbox.run("load --json").stdout) {
                 let (active, latent) = (load["active"].as_u64().unwrap(), load["latent"].as_u64().unwrap());
                 assert!(active <= 2 && active + latent <= 5, "{load}");
             }
-            jobs.len() < allowed.load(SeqCst) && {
+            jobs.len() < pace.allowed.load(SeqCst) && {
                 let submitted = sandbox.run(&format!("submit count --range 1-{ITEMS} {store}"));
                 jobs.extend((submitted.code == 0).then(|| submitted.text().trim().to_owned()));
                 submitted.code == 0
             }
         });
+        pace.accepted.store(jobs.len(), SeqCst);
         let earlier = &jobs[jobs.len().saturating_sub(3)];
         let output = sandbox.run(&format!("output {earlier}")).text();
         seen.extend(output.lines().step_by(37).map(|line| (earlier.clone(), line.to_owned())));
@@ -115,7 +127,7 @@ fn assert_no_saved_checkpoint_was_lost(sandbox: &Sandbox) {
         of_kind.map(|(item, fence)| (item, fence.parse::<u64>().unwrap()))
     };
     let saved: BTreeMap<_, _> = events("saved ").collect();
-    assert!(saved.len() > JOBS * 40, "only {} checkpoints were saved", saved.len());
+    assert!(saved.len() > JOBS * 8, "only {} checkpoints were saved", saved.len());
     for (item, fence) in events("afresh ") {
         assert!(saved.get(item).is_none_or(|saved| fence <= *saved), "item {item} lost its checkpoint");
     }

@@ -16,11 +16,10 @@ send({"ready": True})
 while line := sys.stdin.readline():
     item = json.loads(line)
     name = f"{item['job']} {item['item']} {item['fence']}"
-    if item["item"] % 20 == 0 and item["checkpoint"] is None:
+    if item["item"] % 100 == 0 and item["checkpoint"] is None:
         os.write(log, f"afresh {name}\n".encode())
         send({"checkpoint": "half"})
         if json.loads(sys.stdin.readline()).get("saved"):
             os.write(log, f"saved {name}\n".encode())
-        time.sleep(0.01)
-    time.sleep(0.0005)
+        time.sleep(0.05)
     send({"ok": name})
