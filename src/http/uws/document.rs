@@ -7,12 +7,10 @@ use super::{parameters, results};
 use crate::model::{JobInfo, Phase, Span, TaskLoad, Timestamp};
 use std::time::Duration;
 
-const OWN_NAMESPACE: (&str, &str) = ("xmlns:towpath", "urn:towpath:uws:1");
-
 pub(super) async fn job(target: &Target, job: &JobInfo) -> Reply<Xml> {
     let (items, quote) = (results::items(target, job).await?, quote(target, job).await?);
     let mut xml = Xml::new();
-    xml.open("uws:job", &[&UWS[..], &[OWN_NAMESPACE, VERSION]].concat());
+    xml.open("uws:job", &[&UWS[..], &[VERSION]].concat());
     xml.value("uws:jobId", &target.address);
     xml.optional("uws:runId", job.label.as_ref());
     xml.nillable("uws:ownerId", job.owner.as_ref());
@@ -31,19 +29,17 @@ pub(super) async fn job(target: &Target, job: &JobInfo) -> Reply<Xml> {
         xml.value("uws:message", message);
         xml.close();
     }
+    // These have no namespace, since validators warn of any whose schema they lack.
     xml.open("uws:jobInfo", &[]);
-    xml.value("towpath:progress", job.progress);
-    xml.value("towpath:attempts", job.attempts);
-    xml.optional(
-        "towpath:waiting",
-        job.waiting.as_ref().filter(|_| job.phase.is_under_way()).map(|why| target.conceal(why)),
-    );
-    xml.optional("towpath:reason", job.reason_code.as_ref());
+    xml.value("progress", job.progress);
+    xml.value("attempts", job.attempts);
+    xml.optional("waiting", job.waiting.as_ref().filter(|_| job.phase.is_under_way()).map(|why| target.conceal(why)));
+    xml.optional("reason", job.reason_code.as_ref());
     if job.input_kind.is_some() {
         let counts = [job.items.total, job.items.done, job.items.failed].map(|count| count.to_string());
         let attributes: Vec<_> =
             ["total", "done", "failed"].into_iter().zip(counts.iter().map(String::as_str)).collect();
-        xml.empty("towpath:items", &attributes);
+        xml.empty("items", &attributes);
     }
     Ok(xml)
 }
