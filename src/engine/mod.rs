@@ -10,6 +10,8 @@ mod feed;
 mod ledger;
 mod liveness;
 mod node;
+#[cfg(all(test, feature = "sqlite"))]
+mod simulation;
 mod snapshot;
 mod submission;
 mod sweep;
