@@ -145,3 +145,14 @@ async fn job_that_waits_for_a_draft_ends_when_that_proves_a_duplicate() {
     assert_eq!(engine.run(draft).await.unwrap().id, holder);
     assert_eq!(engine.wait(dependent).await.unwrap().reason_code.as_deref(), Some("dependency_failed"));
 }
+
+#[tokio::test]
+async fn idempotency_key_keeps_an_answer_that_was_found_by_name() {
+    let rig = Rig::new();
+    let engine = rig.open(0).await;
+    let first = engine.put(job("echo", 1).name("nightly")).await;
+    let repeated = || job("echo", 1).name("nightly").idempotency_key("request");
+    assert_eq!(engine.put(repeated()).await, first);
+    engine.put(job("echo", 1).name("nightly").restart()).await;
+    assert_eq!(engine.put(repeated()).await, first);
+}

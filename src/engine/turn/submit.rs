@@ -77,9 +77,13 @@ impl Ledger {
             self.link_dependencies(id, &spec.after)?;
         }
         if let Some(key) = idempotency_key {
-            self.set_key(key, KeyState::standing_for(answer.id, self.now + IDEMPOTENCY_WINDOW));
+            self.remember_answer(key, answer.id);
         }
         Ok(answer)
+    }
+
+    fn remember_answer(&mut self, idempotency_key: String, id: JobId) {
+        self.set_key(idempotency_key, KeyState::standing_for(id, self.now + IDEMPOTENCY_WINDOW));
     }
 
     /// The job that this submission repeats, by idempotency key or by name.
@@ -95,7 +99,11 @@ impl Ledger {
         let named = self.store.search(&Search { name: Some(name), ..Search::default() }, 1)?.pop();
         match named {
             Some(id) if terms.restarts => self.abort(&[id], &format!("{caller}, to restart it")).map(|_| None),
-            _ => Ok(named),
+            Some(id) => {
+                key.into_iter().for_each(|key| self.remember_answer(key.into(), id));
+                Ok(named)
+            }
+            None => Ok(None),
         }
     }
 
