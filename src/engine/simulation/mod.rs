@@ -18,6 +18,8 @@ use view::View;
 use wire::{Fault, Wire};
 
 const QUICK_STEPS: u64 = 30_000;
+/// A run goes on until each thing of interest has come about this often.
+const FEWEST_OF_EACH: u64 = 5;
 /// The slots and number of tasks of each process. The first can run anything, and the last is a client.
 const CAST: [(u32, usize); 5] = [(3, 2), (2, 2), (1, 1), (2, 0), (0, 0)];
 const ROUNDS_TO_END: u32 = 1_000;
@@ -188,7 +190,9 @@ fn promises_hold_at_every_step_whatever_fails() {
         return drop(simulate(seed, true));
     }
     let (mut seeds, mut steps, mut seen) = (setting("SEED").unwrap_or(0).., 0, BTreeMap::<_, u64>::new());
-    while steps < setting("STEPS").unwrap_or(0).max(QUICK_STEPS) {
+    let wanted = setting("STEPS").unwrap_or(QUICK_STEPS);
+    while steps < wanted || seen.values().any(|count| *count < FEWEST_OF_EACH) {
+        assert!(steps < wanted + 20 * QUICK_STEPS, "something hardly ever comes about: {seen:#?}");
         let world = simulate(seeds.next().unwrap(), false);
         steps += world.steps;
         world.history.seen.iter().for_each(|(what, count)| *seen.entry(*what).or_default() += count);
@@ -197,5 +201,4 @@ fn promises_hold_at_every_step_whatever_fails() {
         }
     }
     eprintln!("{steps} steps, up to seed {}: {seen:#?}", seeds.start);
-    assert!(seen.values().all(|count| *count > 0), "something never came about");
 }
