@@ -156,3 +156,15 @@ async fn idempotency_key_keeps_an_answer_that_was_found_by_name() {
     engine.put(job("echo", 1).name("nightly").restart()).await;
     assert_eq!(engine.put(repeated()).await, first);
 }
+
+#[tokio::test]
+async fn draft_cannot_follow_a_job_that_waits_for_it() {
+    let rig = Rig::new();
+    let engine = rig.open(1).await;
+    let draft = engine.put(job("echo", 1).key("k").on_duplicate(OnDuplicate::Rerun).pending()).await;
+    let holder = engine.put(job("echo", 2).key("k").after(draft)).await;
+    assert_eq!(engine.run(draft).await.unwrap_err().code(), ErrorCode::Conflict);
+    engine.abort(holder).await.unwrap();
+    engine.run(draft).await.unwrap();
+    assert_eq!(engine.value::<u64>(draft).await.unwrap(), 1);
+}

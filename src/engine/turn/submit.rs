@@ -147,7 +147,10 @@ impl Ledger {
             Verdict::Replace(id) => {
                 return self.replace_params(id, &request).map(|()| Submitted { id, duplicate: true });
             }
-            Verdict::FollowHolder => job.status.extra_mut().waits_for_key = true,
+            Verdict::FollowHolder => {
+                holder.map_or(Ok(()), |holder| self.check_may_follow(job.id, holder))?;
+                job.status.extra_mut().waits_for_key = true;
+            }
             Verdict::FollowAt(time) => {
                 job.status.extra_mut().not_before = job.status.extra().not_before.max(Some(time))
             }
@@ -162,6 +165,17 @@ impl Ledger {
             self.set_key(key, state);
         }
         Ok(Submitted { id: job.id, duplicate: verdict != Verdict::New })
+    }
+
+    /// Jobs otherwise wait only for older ones, so a draft that follows a newer job is the one way to close a circle.
+    fn check_may_follow(&mut self, id: JobId, holder: JobId) -> Result<()> {
+        let dependent = if holder > id { self.needed_by(id)? } else { None };
+        dependent.map_or(Ok(()), |dependent| {
+            Err(Error::conflict(format!(
+                "job {id} cannot be run while job {holder} holds its key and job {dependent} depends on it; \
+                 abort one of those, or wait for job {holder}"
+            )))
+        })
     }
 
     fn replace_params(&mut self, id: JobId, newer: &Request) -> Result<()> {
