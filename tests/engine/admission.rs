@@ -97,3 +97,22 @@ async fn run_on_a_full_queue_leaves_the_job_pending() {
     let id = engine.put(job("echo", 2).pending()).await;
     assert_eq!((engine.run(id).await.unwrap_err().code(), engine.phase(id).await), (ErrorCode::Full, Phase::Pending));
 }
+
+#[tokio::test]
+async fn dependent_that_finds_no_room_does_not_hold_up_the_one_that_fills_the_queue() {
+    let rig = Rig::new();
+    let engine = rig.builder(1).limits(Limits { max_active: Some(1), max_queued: Some(1) }).open().await.unwrap();
+    let first = engine.put(job("gated", 1).pending()).await;
+    engine.abort(first).await.unwrap();
+    let older = engine.put(job("echo", 2).after(first)).await;
+    let newer = engine.put(job("echo", 3).after(first)).await;
+    let filler = engine.put(job("echo", 4).delay(HOUR)).await;
+    engine.retry(first).await.unwrap();
+    rig.until_started(1).await;
+    engine.abort(filler).await.unwrap();
+    engine.retry(newer).await.ok();
+    rig.let_through(1);
+    for dependent in [older, newer] {
+        until(async || engine.phase(dependent).await == Phase::Completed).await;
+    }
+}

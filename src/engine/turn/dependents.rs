@@ -5,10 +5,9 @@ use crate::model::job::Job;
 use crate::model::timer::Timer;
 use crate::model::{Caller, ErrorCode, JobId, Phase, Reason, Result};
 use crate::store::driver::Write;
-use std::time::Duration;
 
 const TOLD_PER_STEP: usize = 1_000;
-const WAIT_FOR_ROOM: Duration = Duration::from_secs(1);
+const WAIT_FOR_ROOM_MILLIS: i64 = 1_000;
 
 impl Ledger {
     pub(super) fn check_dependencies(&mut self, after: &[JobId], caller: &Caller) -> Result<()> {
@@ -77,8 +76,9 @@ impl Ledger {
             if status.phase == Phase::Error && matches!(status.reason, Some(Reason::DependencyFailed(_))) {
                 match self.retry(id) {
                     Err(error) if error.code() == ErrorCode::Full => {
-                        self.set_timer(Timer { due: now + WAIT_FOR_ROOM, item: id.0 - 1, ..timer });
-                        return Ok(dependents.len());
+                        // The others are still told, since they may be what fills the queue.
+                        self.set_timer(Timer { job: first, ..Timer::shared(now, WAIT_FOR_ROOM_MILLIS, timer.chore) });
+                        continue;
                     }
                     // Another of its dependencies has failed too, or another job has its key.
                     Err(error) if error.code() == ErrorCode::Conflict => self.blame_other_dependency(id)?,
