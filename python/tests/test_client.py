@@ -51,7 +51,7 @@ def test_file_goes_up_and_a_result_comes_down(client: towpath.Client) -> None:
 
 
 def test_refusal_carries_the_servers_words(client: towpath.Client) -> None:
-    with pytest.raises(towpath.Refused, match="integer") as refusal:
+    with pytest.raises(towpath.Refused, match="whole number") as refusal:
         client.submit("add", {"a": "many"})
     assert refusal.value.status == 400
 

@@ -93,8 +93,10 @@ pub(super) struct Channel {
 impl Channel {
     pub fn open(path: PathBuf) -> io::Result<Self> {
         let listener = at_socket(&path, |path| UnixListener::bind(path))?;
-        listener.set_nonblocking(true)?;
-        Ok(Self { path, listener, caller: None, received: Vec::new() })
+        let channel = Self { path, listener, caller: None, received: Vec::new() };
+        super::supervisor::spare_for_store(&channel.listener)?;
+        channel.listener.set_nonblocking(true)?;
+        Ok(channel)
     }
 
     /// Readable when `receive` has something to do.

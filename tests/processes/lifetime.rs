@@ -92,8 +92,8 @@ fn scratch_left_by_a_power_cut_is_cleared_and_a_clean_exit_leaves_none() {
     let old = "tmp/towpath-$(uname -n)-old";
     sandbox.sh(&format!("mkdir -p {old} {old}-not-ours; touch -t 200001010000 {old}/.towpath-scratch")).ok();
     start_with_scratch(&sandbox, "run -- true").finish().ok();
+    wait_until("one folder is left", || scratch_folders(&sandbox) == 1);
     assert!(sandbox.sh("ls tmp").ok().ends_with("-not-ours\n"));
-    assert_eq!(scratch_folders(&sandbox), 1);
 }
 
 #[test]

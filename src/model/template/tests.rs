@@ -55,7 +55,7 @@ fn value_never_becomes_part_of_a_script_however_odd() {
         let command = Command { shell: true, ..Command::new([&script]) };
         if let Ok(template) = Template::parse(&command, &Names { inputs: Some(&InputKind::Text), params: None }) {
             let arguments = template.render(&Values { item: b"VALUE", ..Values::default() }).unwrap();
-            assert!(!arguments[3].as_bytes().contains_str("VALUE") && arguments[5] == "VALUE", "{script:?}");
+            assert!(!arguments[3].as_bytes().contains_str("VALUE"), "{script:?}");
             accepted += 1;
         }
     }

@@ -57,9 +57,10 @@ pub(in crate::runner) struct Events {
 impl Child {
     pub fn spawn(supervisor: &Arc<Supervisor>, stop: &Arc<Stop>, image: &Image, input: Input) -> io::Result<Self> {
         let site = supervisor.site()?;
-        let (their_input, input) = (input == Input::Pipe).then(io::pipe).transpose()?.unzip();
+        let pipe = || io::pipe().and_then(|ends| super::spare_for_store(&ends.1).map(|()| ends));
+        let (their_input, input) = (input == Input::Pipe).then(pipe).transpose()?.unzip();
         input.as_ref().map(|pipe| rustix::io::ioctl_fionbio(pipe, true)).transpose()?;
-        let ((output, their_output), (errors, their_errors)) = (io::pipe()?, io::pipe()?);
+        let ((output, their_output), (errors, their_errors)) = (pipe()?, pipe()?);
         let their_input = their_input.as_ref().map_or(site.null.as_fd(), AsFd::as_fd);
         let streams = [their_input, their_output.as_fd(), their_errors.as_fd()];
         let cell = supervisor.take_cell(stop);

@@ -17,6 +17,7 @@ use board::Board;
 use parking_lot::Mutex;
 use rustix::process::{Pid, Signal};
 use scratch::Scratch;
+use std::os::fd::{AsFd, AsRawFd};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};

@@ -180,7 +180,8 @@ impl<'a> Batch<'a> {
                     if self.unanswered.is_empty() =>
                 {
                     let why = "the warm program answered one item twice; print anything else on standard error";
-                    if let Some((.., ending)) = answered.last_mut() {
+                    if let Some((_, work, ending)) = answered.last_mut() {
+                        work.output = Default::default();
                         *ending = Ending::Failed(Failure::new(FailureKind::Error, why, "").into());
                     }
                     Err(Trouble::Item(why.into()))
