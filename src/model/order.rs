@@ -80,6 +80,12 @@ pub(crate) fn position_of_run(first: JobId) -> u64 {
     position_by_age(first).saturating_sub(1)
 }
 
+/// The order of one owner's entries. A job that has been served goes to the back of the line, but gets the turn after
+/// each new one-item job, so that a long queue of those cannot stall it.
+pub(crate) fn rank(entry: &Entry, lane: &Lane, after_small_job: bool) -> (bool, u64) {
+    (after_small_job && !lane.is_active, entry.position)
+}
+
 /// Where a job stands in line, and in which of its two lanes.
 pub(crate) fn standing(job: &Job) -> Option<(u64, bool)> {
     job.status.position.map(|position| (position, job.status.place() == Some(Place::Active)))

@@ -37,11 +37,14 @@ impl Summary {
         if self.causes.len() >= CAUSES_KEPT && self.causes.iter().all(|(known, _)| *known != cause) {
             (cause, message) = (String::new(), "other causes");
         }
+        let first_input = input[..input.floor_char_boundary(INPUT_SHOWN_BYTES)].into();
         if let Some((_, group)) = self.causes.iter_mut().find(|(known, _)| *known == cause) {
             group.count += 1;
+            if item < group.first_item && !cause.is_empty() {
+                (group.message, group.first_item, group.first_input) = (message.into(), item, first_input);
+            }
             return;
         }
-        let first_input = input[..input.floor_char_boundary(INPUT_SHOWN_BYTES)].into();
         self.causes.push((cause, FailureGroup { message: message.into(), count: 1, first_item: item, first_input }));
     }
 

@@ -29,6 +29,22 @@ async fn one_item_job_behind_a_large_one_takes_the_next_free_slot() {
 }
 
 #[tokio::test]
+async fn started_job_takes_turns_with_a_long_queue_of_small_ones() {
+    let rig = Rig::new();
+    let jobs = [Submission::task("gated").items(100..103)].into_iter().chain((1..1_000).map(|n| job("gated", n)));
+    rig.open(0).await.submit_all(jobs).await.unwrap();
+    let _engine = rig.open(1).await;
+    for count in 1..5 {
+        rig.until_started(count).await;
+        // Items that prove short are claimed ahead, in portions.
+        tokio::time::sleep(Duration::from_millis(30)).await;
+        rig.let_through(1);
+    }
+    rig.until_started(5).await;
+    assert_eq!(rig.started.all(), [100, 1, 101, 2, 102]);
+}
+
+#[tokio::test]
 async fn owner_with_ten_jobs_and_owner_with_one_get_half_each() {
     let rig = Rig::new();
     let many = (0..10).map(|_| Submission::task("gated").items([1; 9]).owner("many"));

@@ -16,9 +16,15 @@ const OWNERS_REMEMBERED: usize = 100_000;
 
 type Owner = Option<Arc<str>>;
 
-/// The turn in which this node last served each owner, so that owners who run equally many items take turns.
+/// How this node last served each owner, so that owners, and their jobs, that run equally many items take turns.
 #[derive(Default)]
-pub(crate) struct Served(FxHashMap<Owner, u64>);
+pub(crate) struct Served(FxHashMap<Owner, Service>);
+
+#[derive(Clone, Copy)]
+struct Service {
+    turn: u64,
+    was_for_new_small_job: bool,
+}
 
 #[derive(Default)]
 pub(crate) struct Claimed {
@@ -137,7 +143,7 @@ impl Claimer<'_> {
             owners.resize_with(owners.len().max(place + 1), Vec::new);
             owners[place].push((id, lane.clone()));
         }
-        owners.sort_by_cached_key(|lanes| self.served.0.get(&lanes[0].1.owner).copied());
+        owners.sort_by_cached_key(|lanes| self.served.0.get(&lanes[0].1.owner).map(|last| last.turn));
         owners
     }
 
@@ -188,7 +194,8 @@ impl Claimer<'_> {
     }
 
     fn list_candidates(&mut self, share: &mut Share) {
-        share.entries.sort_by_key(|(entry, _)| entry.position);
+        let after_small_job = self.served.0.get(&share.owner).is_some_and(|last| last.was_for_new_small_job);
+        share.entries.sort_by_key(|(entry, lane)| order::rank(entry, lane, after_small_job));
         let (mut idle_wanted, mut busy_jobs) = (share.quota as u64, share.busy_jobs);
         for (index, (entry, lane)) in share.entries.iter().enumerate() {
             let affordable = (self.bytes_left as u64 / entry.bytes.max(1)).max(self.room.slots.into()).max(1);
@@ -299,8 +306,9 @@ impl Claimer<'_> {
     /// Leases the attempts from index `first` on.
     fn grant(&mut self, first: usize, owner: &Owner, is_alone: bool) {
         let (attempts, since) = (&self.claimed.attempts[first..], self.ledger.now);
-        let Some(fence) = attempts.first().map(|attempt| attempt.fence) else { return };
-        self.served.0.insert(owner.clone(), fence.0);
+        let Some(last) = attempts.last() else { return };
+        let (fence, was_for_new_small_job) = (last.fence, last.input.is_none() && last.number == 1);
+        self.served.0.insert(owner.clone(), Service { turn: fence.0, was_for_new_small_job });
         for is_whole_job in [true, false] {
             let alike = attempts.iter().filter(|attempt| attempt.input.is_none() == is_whole_job);
             let mut ids: Vec<_> = alike.map(|attempt| attempt.id).collect();
