@@ -82,7 +82,8 @@ impl Figures {
         let done = with_label("outcome", "done", self.by_task(|load| load.totals.items_done));
         let failed = with_label("outcome", "failed", self.by_task(|load| load.totals.items_failed));
         counters(out, "items", "Items whose outcome was recorded.", done.chain(failed), 1.0)?;
-        let counts: [(_, _, fn(&TaskLoad) -> u64, _); _] = [
+        type Count = fn(&TaskLoad) -> u64;
+        let counts: [(_, _, Count, _); _] = [
             ("retries", "Failed attempts that led to another try.", |load| load.totals.retries, 1.0),
             ("takeovers", "Items taken from a lost node.", |load| load.totals.takeovers, 1.0),
             ("jobs_started", "Jobs that started.", |load| load.totals.jobs_started, 1.0),

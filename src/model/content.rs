@@ -22,10 +22,6 @@ impl Content {
     pub fn size(&self) -> u64 {
         self.parts.iter().map(|part| part.size).sum::<u64>() + self.tail.len() as u64
     }
-
-    pub fn is_empty(&self) -> bool {
-        self.parts.is_empty() && self.tail.is_empty()
-    }
 }
 
 impl From<Bytes> for Content {

@@ -42,7 +42,10 @@ impl Store {
         let (mut reader, mut statuses) = (RequestReader::default(), FxHashMap::<_, Status>::default());
         let mut sink = |_, row: &dyn Row| match row.blob(2)? {
             Some(_) => reader.read(row, is_wanted),
-            None => Ok(statuses.extend([(row.job(0)?, row.record(3)?)])),
+            None => {
+                statuses.insert(row.job(0)?, row.record(3)?);
+                Ok(())
+            }
         };
         if is_range {
             let sql = select_jobs!("id BETWEEN $1 AND $3 AND first <= $2", "job BETWEEN $1 AND $2");

@@ -168,3 +168,16 @@ async fn draft_cannot_follow_a_job_that_waits_for_it() {
     engine.run(draft).await.unwrap();
     assert_eq!(engine.value::<u64>(draft).await.unwrap(), 1);
 }
+
+#[tokio::test]
+async fn large_submission_that_is_repeated_replaces_the_draft_that_its_first_try_left() {
+    let rig = Rig::new();
+    let engine = rig.open(0).await;
+    let large = |count| Submission::task("echo").items(0..count).idempotency_key("import");
+    let draft = engine.put(large(10).pending().open_input()).await;
+    let (id, duplicate) = answer(&engine, large(70_000)).await;
+    let info = engine.job(id).await.unwrap();
+    assert_eq!((duplicate, info.phase, info.items.total), (false, Phase::Queued, 70_000));
+    assert_eq!(engine.job(draft).await.unwrap_err().code(), ErrorCode::NotFound);
+    assert_eq!(answer(&engine, large(70_000)).await, (id, true));
+}

@@ -31,7 +31,8 @@ async fn example_gives_the_same_bytes_when_its_nodes_are_killed_along_the_way() 
     sandbox.write("pipeline.toml", every_word);
     sandbox.run(&format!("submit --config '{EXAMPLE}/towpath.toml' --file pipeline.toml")).ok();
     let engine = observer(&sandbox).await;
-    let moments: [(u64, fn(&JobInfo) -> bool); 7] = [
+    type IsReached = fn(&JobInfo) -> bool;
+    let moments: [(u64, IsReached); 7] = [
         (1, |split| split.started.is_some()),
         (1, |split| split.ended.is_some()),
         (2, |map| map.items.done >= 20),

@@ -78,7 +78,7 @@ impl Engine {
         };
         // Too many items for one turn: the job is PENDING until it has them all, so it runs whole or not at all.
         let (items, was_open, was_pending) = (take(&mut terms.items), terms.is_input_open, terms.is_pending);
-        (terms.is_input_open, terms.is_pending) = (true, true);
+        (terms.is_input_open, terms.is_pending, terms.is_staged) = (true, true, !was_pending);
         // A task of its own, so that a caller who goes away leaves no half-fed job behind.
         let (engine, waits_for_room, (mut reply, replied)) = (self.clone(), batch.waits_for_room, oneshot::channel());
         self.shared.runtime.spawn(async move {

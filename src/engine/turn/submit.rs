@@ -32,6 +32,8 @@ pub(crate) struct Terms {
     pub items: Vec<Bytes>,
     pub is_input_open: bool,
     pub is_pending: bool,
+    /// It is PENDING only until the engine has stored all of its items.
+    pub is_staged: bool,
     /// Take the name even if a job has it.
     pub restarts: bool,
     pub delay: Option<Duration>,
@@ -90,9 +92,13 @@ impl Ledger {
     fn earlier_job(&mut self, spec: &Spec, terms: &Terms, key: Option<&str>, caller: &Caller) -> Result<Option<JobId>> {
         if let Some(key) = key
             && let Verdict::Duplicate(id) = self.key(key)?.judge(Default::default(), false, self.now)
-            && self.find(id)?.is_some()
+            && let Some(job) = self.find(id)?
         {
-            return Ok(Some(id));
+            // The first try may have died between its turns, and a draft that nobody will run answers for nothing.
+            if !(terms.is_staged && job.status.phase == Phase::Pending) {
+                return Ok(Some(id));
+            }
+            self.destroy(id)?;
         }
         let Some(name) = spec.name.as_deref() else { return Ok(None) };
         self.flush_jobs()?;
