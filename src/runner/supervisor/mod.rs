@@ -15,7 +15,7 @@ use super::Stop;
 use crate::model::{Error, Result, bounds};
 use board::Board;
 use parking_lot::Mutex;
-use rustix::process::{Pid, Signal};
+use rustix::process::{Pid, Resource, Signal, getrlimit};
 use scratch::Scratch;
 use std::os::fd::{AsFd, AsRawFd};
 use std::sync::atomic::Ordering::SeqCst;
@@ -140,6 +140,15 @@ impl Supervisor {
             tracing::warn!("{message}");
         }
     }
+}
+
+/// Fails if this descriptor is among the last few, which are kept for the store: a node without them would stop.
+///
+/// A new descriptor has the lowest number that is free, so the number tells how many are in use.
+pub(super) fn spare_for_store(newest: impl AsFd) -> io::Result<()> {
+    let limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+    let is_reserved = (newest.as_fd().as_raw_fd() as u64) >= limit - (limit / 3).min(64);
+    if is_reserved { Err(rustix::io::Errno::MFILE.into()) } else { Ok(()) }
 }
 
 /// A process can inherit an ignored SIGCHLD, under which the kernel throws exit statuses away.
