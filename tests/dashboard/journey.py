@@ -26,9 +26,7 @@ def sign_in(page: Page) -> None:
 
 def submit(page: Page) -> None:
     page.get_by_role("link", name="New job of report").click()
-    page.get_by_label("source").set_input_files(
-        {"name": "notes.txt", "mimeType": "text/plain", "buffer": UPLOAD}
-    )
+    page.get_by_label("source").set_input_files({"name": "notes.txt", "mimeType": "text/plain", "buffer": UPLOAD})
     page.get_by_label("Items").fill("a\nb\nc\nd\n")
     page.get_by_label("title").fill("--looks-like-an-option")
     page.get_by_role("button", name="Submit").click()

@@ -49,15 +49,8 @@ def whole_life() -> None:
     job.upload(table=Table({"ra": [1.5]}))
     assert (job.query, job.execution_duration.sec) == (VOTABLE, 120)
     assert abs(job.destruction.datetime - tomorrow) < datetime.timedelta(milliseconds=1)
-    upload = next(
-        parameter for parameter in job.job.parameters if parameter.byreference
-    )
-    assert (
-        Table.read(io.BytesIO(session.get(upload.content).content), format="votable")[
-            "ra"
-        ][0]
-        == 1.5
-    )
+    upload = next(parameter for parameter in job.job.parameters if parameter.byreference)
+    assert Table.read(io.BytesIO(session.get(upload.content).content), format="votable")["ra"][0] == 1.5
 
     job.run().wait().raise_if_error()
     assert job.fetch_result()["dec"][0] == -30.5
@@ -72,9 +65,7 @@ def whole_life() -> None:
 
     assert listed() == [draft.job_id, job.job_id]
     assert listed(phases=["COMPLETED", "ERROR"]) == [job.job_id]
-    assert (
-        listed(last=1) == listed(after=job.job.creationtime.datetime) == [draft.job_id]
-    )
+    assert listed(last=1) == listed(after=job.job.creationtime.datetime) == [draft.job_id]
 
     failing = script_job("echo no such star >&2; exit 1").run().wait()
     assert "no such star" in refusal(failing.raise_if_error)
@@ -85,17 +76,11 @@ def whole_life() -> None:
 
     address = job.url
     job.delete()
-    assert "there is no job" in refusal(
-        lambda: pyvo.dal.AsyncTAPJob(address, session=session)
-    )
+    assert "there is no job" in refusal(lambda: pyvo.dal.AsyncTAPJob(address, session=session))
     assert listed() == [draft.job_id]
 
     anonymous = pyvo.dal.TAPService(f"{url}/uws/tap")
-    assert (
-        anonymous.run_async(VOTABLE)["dec"][0]
-        == anonymous.run_sync(VOTABLE)["dec"][0]
-        == -30.5
-    )
+    assert anonymous.run_async(VOTABLE)["dec"][0] == anonymous.run_sync(VOTABLE)["dec"][0] == -30.5
 
 
 def long_wait() -> None:
