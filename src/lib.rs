@@ -8,6 +8,12 @@
 #![doc = include_str!("../examples/quickstart.rs")]
 //! ```
 
+// The model serves every face and store. The full build is the one that finds what none of them uses.
+#![cfg_attr(
+    not(all(feature = "cli", feature = "http", feature = "postgres")),
+    allow(dead_code, unused_imports, unused_variables)
+)]
+
 #[cfg(feature = "cli")]
 pub mod cli;
 mod config;

@@ -20,14 +20,17 @@ use global::Global;
 use std::process::ExitCode;
 use tokio::runtime::Builder;
 
+const LONG_ABOUT: &str = "\
+Runs jobs that must finish.
+
+Every item's outcome is stored as it ends, so a run that is stopped or killed can be resumed:
+
+    find . -name '*.gz' | towpath each -k -- sha256sum {}
+    towpath resume last";
+
 /// Runs jobs that must finish.
-///
-/// Every item's outcome is stored as it ends, so a run that is stopped or killed can be resumed:
-///
-///     find . -name '*.gz' | towpath each -k -- sha256sum {}
-///     towpath resume last
 #[derive(Debug, Parser)]
-#[command(name = "towpath", version, verbatim_doc_comment, max_term_width = 110, args_override_self = true)]
+#[command(name = "towpath", version, long_about = LONG_ABOUT, max_term_width = 110, args_override_self = true)]
 struct Cli {
     #[command(subcommand)]
     command: Subcommand,

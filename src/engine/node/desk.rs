@@ -223,8 +223,11 @@ impl Desk {
         let mut state = self.state.lock();
         if let Some((end, warm)) = last {
             let now = Instant::now();
+            let was_short = end.as_ref().is_some_and(|end| end.outcome.ending == Ending::NotStarted);
             end.into_iter().for_each(|end| state.note_end(end));
             state.release(slot, warm, now);
+            // An idle slot may be holding what this one was short of, so the others are tried first.
+            state.idle.rotate_right(was_short.into());
             self.dispatch(&mut state, now);
             let is_running_low = state.queue.len() <= state.pace.ahead(state.slots.len()) / 2;
             if !state.reports.ends.is_empty() {
@@ -339,9 +342,12 @@ impl State {
             devices: devices::count(idle().map(|slot| &slot.devices).chain([&self.pools.0])),
             ahead: 0,
         };
-        if !self.queue.is_empty() {
-            // Whatever is free is kept for the item at the front.
-            (room.slots, room.devices) = (0, Needs::new());
+        if let Some(front) = self.queue.front() {
+            // The item at the front keeps what it needs. Other devices stay on offer, so that an item that wants them
+            // is noticed, and stops the claiming ahead.
+            let needs = front.attempt.request.spec.policy.needs.as_ref();
+            room.slots = 0;
+            room.devices.retain(|pool, _| needs.is_none_or(|needs| !needs.contains_key(pool)));
         }
         let batches: usize =
             idle().filter_map(|slot| slot.warm.as_ref()).map(|warm| warm.appetite.saturating_sub(1)).sum();

@@ -64,8 +64,8 @@ impl Fixtures {
             .set_devices(devices);
         let scratch = bench.scratch()?;
         program.echo.iter().for_each(|echo| echo.begin(&bench.seat, attempt));
-        let mut child = bench.spawn(launch, &values, &variables, Input::Nothing)?;
         let started = bench.supervisor.clock();
+        let mut child = bench.spawn(launch, &values, &variables, Input::Nothing)?;
         if self.was_brief {
             child.await_exit(BRIEF, Some(self.channel.descriptor()));
         }
