@@ -142,6 +142,15 @@ fn program_that_never_says_ready_is_told_the_protocol() {
 }
 
 #[test]
+fn failed_start_shows_the_last_line_of_a_long_trace() {
+    let script = "seq 1000 >&2; echo no such model >&2; exit 1";
+    Sandbox::new()
+        .run(&format!("each --warm -j1 --range 1-3 --shell -- '{script}'"))
+        .exits(1)
+        .says("1000\nno such model\n");
+}
+
+#[test]
 fn process_that_died_while_idle_costs_the_next_item_nothing() {
     let sandbox = serving("ok $attempt; exit");
     let mut node = sandbox.start("each --warm -j1 -- ./task");

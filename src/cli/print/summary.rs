@@ -17,7 +17,8 @@ pub(crate) fn closing(job: &JobInfo, source: Option<&str>) -> String {
         Phase::Error | Phase::Aborted => "stopped".into(),
         phase => format!("is {phase}"),
     };
-    let reason = job.reason.as_ref().map(|reason| format!(": {}", shortened(reason, 2_000))).unwrap_or_default();
+    // Whole, since the cause of a failed start is in the last line that the program printed.
+    let reason = job.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
     let done = match job.input_kind {
         Some(_) => format!("{} of {} done. ", number(items.done), counted(items.total, "item")),
         None => String::new(),
