@@ -72,7 +72,7 @@ fn changes_are_the_same_through_a_server() {
         "printf 'a\\377\\0b\\nc\\0' | towpath submit list -0 --wait --tag",
         "printf 'Left;Right\\r\\n1;2\\r\\n' >in.csv; towpath submit pair --csv in.csv --wait",
         "towpath submit broken --wait; echo $?; towpath retry last --retries 1 --backoff 1ms; touch mended; towpath retry last",
-        "towpath submit single; towpath submit single; echo $?; towpath rm last; towpath rm --force last",
+        "towpath submit single; until towpath show last | grep -q EXECUTING; do :; done; towpath submit single; echo $?; towpath rm last; towpath rm --force last",
         "towpath submit list --range 1-50000 --delay 1h --session s; towpath items last | tail -1; towpath terminate --session s --json",
         "towpath submit list --range 1-3 --name n --wait; towpath submit list --range 1-3 --name n --wait; towpath submit list --range 1-4 --name n",
         "towpath submit gate; towpath pause last; towpath wait -q last --timeout 50ms; echo $?; touch open; towpath resume last",
