@@ -79,7 +79,7 @@ fn heavy_item_takes_several_slots() {
 #[test]
 fn job_goes_when_its_keep_is_over() {
     let sandbox = Sandbox::new();
-    let _node = sandbox.start("work");
     sandbox.run("run --detach --keep 100ms -- true").ok();
+    let _node = sandbox.start("work");
     wait_until("it is gone", || sandbox.json("jobs") == json!([]));
 }
