@@ -36,12 +36,14 @@ impl Places {
         self.ready + self.parked
     }
 
-    pub fn of(&mut self, place: Place) -> &mut u64 {
-        match place {
-            Place::Active => &mut self.active,
-            Place::Ready => &mut self.ready,
-            Place::Parked => &mut self.parked,
-        }
+    pub fn shift(&mut self, place: Option<Place>, step: i64) {
+        let count = match place {
+            Some(Place::Active) => &mut self.active,
+            Some(Place::Ready) => &mut self.ready,
+            Some(Place::Parked) => &mut self.parked,
+            None => return,
+        };
+        *count = count.saturating_add_signed(step);
     }
 }
 
@@ -50,7 +52,7 @@ impl Limits {
     pub(crate) fn admit(self, mut places: Places, place: Place, whose: &dyn std::fmt::Display) -> Result<()> {
         let Some(max_queued) = self.max_queued else { return Ok(()) };
         let (active, latent) = (places.active, places.latent());
-        *places.of(place) += 1;
+        places.shift(Some(place), 1);
         // Ready jobs for which an active place is free are about to leave the queue.
         let free = match self.max_active {
             Some(max_active) => max_active.saturating_sub(active),
@@ -84,7 +86,7 @@ mod tests {
     fn accepted(max_active: Option<u64>, max_queued: u64, place: Place) -> u64 {
         let (limits, mut places) = (Limits { max_active, max_queued: Some(max_queued) }, Places::default());
         while limits.admit(places, place, &"it").is_ok() {
-            *places.of(place) += 1;
+            places.shift(Some(place), 1);
         }
         places.latent()
     }

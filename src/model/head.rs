@@ -1,12 +1,18 @@
 //! The store's counters, which every commit carries forward, so that no report has to count rows.
 
+use super::account::{Account, Tally};
 use super::admission::{Place, Places};
 use super::job::Job;
 use super::order::{Lane, position_by_age};
 use super::task::Declaration;
-use super::{JobId, Limits, Load, Meter, Phase, Rate, Result, TaskLoad, Timestamp, Totals, bounds};
+use super::{JobId, Limits, Load, Result, Timestamp, bounds};
 use serde::{Deserialize, Serialize};
-use std::{collections::BTreeMap, time::Duration};
+use std::{borrow::Cow, collections::BTreeMap, mem::take};
+
+/// A commit leaves out the accounts that an earlier one has listed, if they are more than this.
+const FEW_ACCOUNTS: usize = 8;
+/// The most turns from one that lists every account to the next.
+pub(crate) const WHOLE_EVERY: u64 = 256;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Head {
@@ -17,7 +23,7 @@ pub(crate) struct Head {
     last_position: u64,
     pub last_node: u64,
     pub last_lane: u64,
-    /// Rises whenever a lane opens or closes.
+    /// Rises whenever a lane closes.
     pub lanes_epoch: u64,
     /// No timer is due before this.
     pub next_timer: Option<Timestamp>,
@@ -27,79 +33,80 @@ pub(crate) struct Head {
     pub places: Places,
     /// By task. Typed-in commands share the empty name.
     pub accounts: BTreeMap<String, Account>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Account {
-    pub limits: Limits,
-    pub rate: Option<Rate>,
-    pub meter: Meter,
-    pub places: Places,
-    phases: [u64; Phase::ALL.len()],
-    pub anonymous_jobs: u64,
-    recent_job_seconds: Option<f64>,
-    pub totals: Totals,
-}
-
-/// How a job is counted.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Tally {
-    pub phase: Phase,
-    pub place: Option<Place>,
-    pub is_anonymous: bool,
-}
-
-impl Account {
-    pub fn note_run_time(&mut self, ran: Duration) {
-        let mean = self.recent_job_seconds.get_or_insert(ran.as_secs_f64());
-        *mean += (ran.as_secs_f64() - *mean) / 8.0;
-    }
-
-    pub fn jobs_in(&self, phase: Phase) -> u64 {
-        self.phases[phase as usize]
-    }
-
-    fn describe(&self, accepting: bool) -> TaskLoad {
-        TaskLoad {
-            active: self.places.active,
-            latent: self.places.latent(),
-            limits: self.limits,
-            accepting,
-            jobs: Phase::ALL.into_iter().zip(self.phases).collect(),
-            anonymous_jobs: self.anonymous_jobs,
-            recent_job_seconds: self.recent_job_seconds,
-            totals: self.totals,
-        }
-    }
+    /// The last turn that stored every account. Later ones store those that have changed since.
+    pub whole_at: Option<u64>,
+    /// Deleted jobs whose attempts have yet to end, and which so keep their active places: the task, and how many.
+    pub ghosts: BTreeMap<JobId, (String, u64)>,
 }
 
 impl Head {
-    pub fn account_mut(&mut self, name: &str) -> &mut Account {
-        Self::open_account(&mut self.accounts, name)
+    /// Changes a task's account, opening it if need be.
+    pub fn change_account(&mut self, name: &str, edit: impl FnOnce(&mut Account)) {
+        // Looking first spares the hot path a copy of the name.
+        let account = match self.accounts.get_mut(name) {
+            Some(account) => account,
+            None => self.accounts.entry(name.into()).or_default(),
+        };
+        account.changed = self.turn + 1;
+        edit(account);
     }
 
-    fn open_account<'a>(accounts: &'a mut BTreeMap<String, Account>, name: &str) -> &'a mut Account {
-        // Looking first spares the hot path a copy of the name.
-        if accounts.contains_key(name) {
-            return accounts.get_mut(name).unwrap_or_else(|| unreachable!());
+    /// Numbers a commit, and gives what it must store.
+    pub fn advance(&mut self, now: Timestamp) -> Cow<'_, Self> {
+        (self.turn, self.at) = (self.turn + 1, now);
+        let listed_at = self.whole_at.filter(|turn| self.turn - turn < WHOLE_EVERY);
+        let is_listed = |account: &Account| Some(account.changed) <= listed_at;
+        if self.accounts.values().filter(|account| is_listed(account)).nth(FEW_ACCOUNTS).is_none() {
+            self.whole_at = Some(self.turn);
+            return Cow::Borrowed(self);
         }
-        accounts.entry(name.into()).or_default()
+        let all = take(&mut self.accounts);
+        let changed = all.iter().filter(|(_, account)| !is_listed(account));
+        let abridged =
+            Self { accounts: changed.map(|(name, it)| (name.clone(), it.clone())).collect(), ..self.clone() };
+        self.accounts = all;
+        Cow::Owned(abridged)
+    }
+
+    /// If this was stored with accounts left out, the turn that has them.
+    pub fn rest_is_in(&self) -> Option<u64> {
+        self.whole_at.filter(|turn| *turn != self.turn)
+    }
+
+    /// Takes the accounts that were left out from the whole head of that turn, or of any since.
+    pub fn fill_from(&mut self, earlier: Self) {
+        let changed = std::mem::replace(&mut self.accounts, earlier.accounts);
+        self.accounts.extend(changed);
     }
 
     pub fn recount(&mut self, account: &str, before: Option<Tally>, after: Option<Tally>) {
-        let account = Self::open_account(&mut self.accounts, account);
-        for (tally, step) in [(before, -1), (after, 1)] {
-            let Some(Tally { phase, place, is_anonymous }) = tally else { continue };
-            let shift = |count: &mut u64| *count = count.saturating_add_signed(step);
-            shift(&mut account.phases[phase as usize]);
-            if is_anonymous {
-                shift(&mut account.anonymous_jobs);
-            }
-            if let Some(place) = place {
-                shift(account.places.of(place));
-                shift(self.places.of(place));
-            }
+        let steps = || before.map(|tally| (tally, -1)).into_iter().chain(after.map(|tally| (tally, 1)));
+        self.change_account(account, |account| steps().for_each(|(tally, step)| account.count(tally, step)));
+        steps().for_each(|(tally, step)| self.places.shift(tally.place, step));
+    }
+
+    /// Counts out a job that is being deleted.
+    pub fn count_out(&mut self, job: &Job) {
+        let (account, running) = (job.spec().account(), job.status.counts.running);
+        self.recount(account, Some(Tally::of(job)), None);
+        if running > 0 {
+            self.shift_active(account, 1);
+            self.ghosts.insert(job.id, (account.into(), running));
         }
+    }
+
+    /// Notes the end of one of a deleted job's attempts.
+    pub fn end_ghost_attempt(&mut self, job: JobId) {
+        match self.ghosts.remove(&job) {
+            Some((account, 1)) => self.shift_active(&account, -1),
+            Some((account, running)) => drop(self.ghosts.insert(job, (account, running - 1))),
+            None => {}
+        }
+    }
+
+    fn shift_active(&mut self, account: &str, step: i64) {
+        self.change_account(account, |account| account.places.shift(Some(Place::Active), step));
+        self.places.shift(Some(Place::Active), step);
     }
 
     /// A position behind every job that is in line now.
@@ -121,16 +128,16 @@ impl Head {
         in_task.min(self.limits.free_active(self.places))
     }
 
-    /// How many items a task's rate limit lets start, if it has one.
-    pub fn rate_allowance(&self, task: &str, now: Timestamp) -> Option<u64> {
-        let account = self.accounts.get(task)?;
-        Some(account.meter.allowance(account.rate?, now))
+    pub fn spend_rate(&mut self, task: &str, now: Timestamp) {
+        if let Some(rate) = self.accounts.get(task).and_then(|account| account.rate) {
+            self.change_account(task, |account| account.meter.spend_one(rate, now));
+        }
     }
 
-    pub fn spend_rate(&mut self, task: &str, now: Timestamp) {
-        if let Some(Account { rate: Some(rate), meter, .. }) = self.accounts.get_mut(task) {
-            meter.spend_one(*rate, now);
-        }
+    /// When a rate limit that is now spent next lets an item of any of those tasks start.
+    pub fn rate_opens_at(&self, is_wanted: impl Fn(&str) -> bool, now: Timestamp) -> Option<Timestamp> {
+        let spent = self.accounts.iter().filter(|(task, account)| account.rate_allowance(now) == 0 && is_wanted(task));
+        spent.map(|(_, account)| account.meter.opens_at()).min()
     }
 
     /// How many of a lane's items the limits let start.
@@ -143,7 +150,7 @@ impl Head {
     }
 
     fn allowance_of(&self, task: &str, is_active: bool, now: Timestamp) -> u64 {
-        let by_rate = self.rate_allowance(task, now).unwrap_or(u64::MAX);
+        let by_rate = self.accounts.get(task).map_or(u64::MAX, |account| account.rate_allowance(now));
         if is_active { by_rate } else { by_rate.min(self.free_active_places(task)) }
     }
 
@@ -157,33 +164,24 @@ impl Head {
         if limits.is_some() || self.limits_source == source {
             (self.limits, self.limits_source) = (limits.unwrap_or_default(), limits.map_or("", |_| source).into());
         }
-        if self.accounts.len() >= bounds::TASKS {
-            self.accounts.retain(|_, account| account.phases.iter().any(|count| *count > 0));
+        let tasks: BTreeMap<_, _> = tasks.map(|task| (&*task.name, (task.limits, task.rate))).collect();
+        let is_new = |name: &&&str| !self.accounts.contains_key(**name);
+        if self.accounts.len() + tasks.keys().filter(is_new).count() > bounds::TASKS {
+            self.accounts.retain(|name, account| account.has_jobs() || tasks.contains_key(name.as_str()));
+            self.whole_at = None;
         }
-        for task in tasks {
-            let account = self.account_mut(&task.name);
-            if account.rate != task.rate {
-                account.meter = Meter::default();
+        for (name, (limits, rate)) in tasks {
+            if self.accounts.get(name).is_none_or(|account| (account.limits, account.rate) != (limits, rate)) {
+                self.change_account(name, |account| account.set_limits(limits, rate));
             }
-            (account.limits, account.rate) = (task.limits, task.rate);
         }
         bounds::check_count("tasks", self.accounts.keys().filter(|name| !name.is_empty()).count(), bounds::TASKS)
     }
 
     pub fn describe_load(&self) -> Load {
-        let mut all = Account { limits: self.limits, places: self.places, ..Account::default() };
-        for account in self.accounts.values() {
-            all.phases.iter_mut().zip(account.phases).for_each(|(sum, count)| *sum += count);
-            all.anonymous_jobs += account.anonymous_jobs;
-            let (sum, totals) = (&mut all.totals, account.totals);
-            sum.jobs_started += totals.jobs_started;
-            sum.waiting_millis += totals.waiting_millis;
-            sum.items_done += totals.items_done;
-            sum.items_failed += totals.items_failed;
-            sum.retries += totals.retries;
-            sum.takeovers += totals.takeovers;
-            sum.running_micros += totals.running_micros;
-        }
+        let mut all = Account::default();
+        (all.limits, all.places) = (self.limits, self.places);
+        self.accounts.values().for_each(|account| all.add(account));
         let describe = |name: &str, account: &Account| account.describe(self.admit(name, Place::Ready).is_ok());
         let tasks = self.accounts.iter().filter(|(name, _)| !name.is_empty());
         Load {

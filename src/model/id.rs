@@ -9,6 +9,9 @@ use std::fmt;
 pub struct JobId(pub u64);
 
 impl JobId {
+    /// Above every job.
+    pub(crate) const LAST: Self = Self(u64::MAX);
+
     pub(crate) fn plus(self, count: u64) -> Self {
         Self(self.0 + count)
     }

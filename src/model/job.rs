@@ -11,6 +11,8 @@ use std::{sync::Arc, time::Duration};
 
 /// How long a job or an upload is kept while it has not fully arrived.
 pub(crate) const STAGING_TIME: Duration = Duration::from_secs(86_400);
+/// Those who wait for a job must have time to read how it ended.
+const SHORTEST_KEEP: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug)]
 pub(crate) struct Job {
@@ -172,7 +174,8 @@ impl Job {
         if self.status.phase == Phase::Pending && self.status.input == InputState::Open {
             return Some(self.request.created + STAGING_TIME);
         }
-        let retention = self.spec().policy.keep.zip(self.status.ended).map(|(keep, ended)| ended + keep.0);
+        let retention =
+            self.spec().policy.keep.zip(self.status.ended).map(|(keep, ended)| ended + keep.0.max(SHORTEST_KEEP));
         retention.into_iter().chain(self.status.extra().destroy_at).min()
     }
 

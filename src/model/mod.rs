@@ -3,6 +3,7 @@
 //! The store keeps these structs as arrays of their fields. To change one that it keeps, add a field at the end
 //! with `#[serde(default)]`; anything else needs a migration.
 
+pub(crate) mod account;
 pub(crate) mod admission;
 pub(crate) mod bounds;
 mod caller;
@@ -17,6 +18,7 @@ mod id;
 mod info;
 pub(crate) mod item;
 pub(crate) mod job;
+pub(crate) mod leads;
 pub(crate) mod lease;
 pub(crate) mod node;
 pub(crate) mod order;

@@ -99,10 +99,14 @@ impl Node {
         }
     }
 
+    pub fn is_foreground_only(&self) -> bool {
+        self.offer.tasks.is_empty() && !self.offer.takes_detached
+    }
+
     pub fn is_irreplaceable<'a>(&self, mut all: impl Iterator<Item = &'a Node>) -> bool {
         let shares_a_job =
             |other: &Node| other.id != self.id && other.attends.iter().any(|job| self.attends.contains(job));
-        self.offer.tasks.is_empty() && !self.offer.takes_detached && !all.any(shares_a_job)
+        self.is_foreground_only() && !all.any(shares_a_job)
     }
 
     pub fn describe(&self) -> NodeInfo {

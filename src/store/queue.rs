@@ -37,8 +37,11 @@ fn timer_row(timer: Timer) -> [Value<'static>; 4] {
 }
 
 impl Store {
-    pub fn load_lanes(&mut self) -> Result<Vec<(LaneId, Lane)>> {
-        self.select("SELECT id, lane FROM lanes", &[], |row| Ok((LaneId(row.number(0)?), row.record(1)?)))
+    /// The lanes that were opened after that one.
+    pub fn load_lanes(&mut self, after: LaneId) -> Result<Vec<(LaneId, Lane)>> {
+        self.select("SELECT id, lane FROM lanes WHERE id > $1", &[after.0.into()], |row| {
+            Ok((LaneId(row.number(0)?), row.record(1)?))
+        })
     }
 
     pub fn save_lanes<'a>(&mut self, lanes: impl Iterator<Item = (LaneId, &'a Lane)>) -> Result<()> {

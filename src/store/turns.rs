@@ -1,15 +1,15 @@
 //! The rows that processes share their state through: the log of commits, and nodes.
 
 use super::Store;
-use super::codec::{decode, record};
+use super::codec::{damaged, decode, record};
 use super::driver::{Table, Type, Write};
 use crate::model::changes::Changes;
-use crate::model::head::Head;
+use crate::model::head::{Head, WHOLE_EVERY};
 use crate::model::node::Node;
 use crate::model::{NodeId, Result};
 
 /// A process that falls further behind than this reloads everything.
-const TURNS_KEPT: u64 = 2_048;
+const TURNS_KEPT: u64 = 8 * WHOLE_EVERY;
 const TRIM_EVERY: u64 = 128;
 
 static TURNS: Table = Table {
@@ -21,6 +21,7 @@ static NODES: Table = Table { name: "nodes", columns: &[("id", Type::Int), ("nod
 
 pub(crate) enum News {
     None,
+    /// The head is as it was stored, and so may not be whole.
     Since(Vec<Changes>, Box<Head>),
     /// The log no longer reaches back to the turn that was asked about.
     Gap,
@@ -28,10 +29,19 @@ pub(crate) enum News {
 
 impl Store {
     pub fn load_head(&mut self) -> Result<Head> {
-        Ok(self
-            .select("SELECT head FROM turns ORDER BY turn DESC LIMIT 1", &[], |row| row.record(0))?
-            .pop()
-            .unwrap_or_default())
+        let last = self.select("SELECT head FROM turns ORDER BY turn DESC LIMIT 1", &[], |row| row.record(0))?.pop();
+        self.whole_head(last.unwrap_or_default(), Head::default())
+    }
+
+    /// Gives a stored head the accounts that it left out: from `earlier`, which is whole, if that is recent enough.
+    pub fn whole_head(&mut self, mut head: Head, mut earlier: Head) -> Result<Head> {
+        let Some(turn) = head.rest_is_in() else { return Ok(head) };
+        if earlier.turn < turn {
+            let rows = self.select("SELECT head FROM turns WHERE turn = $1", &[turn.into()], |row| row.record(0));
+            earlier = rows?.pop().ok_or_else(|| damaged("the counters of some tasks are missing"))?;
+        }
+        head.fill_from(earlier);
+        Ok(head)
     }
 
     pub fn news_since(&mut self, turn: u64) -> Result<News> {

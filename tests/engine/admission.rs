@@ -116,3 +116,40 @@ async fn dependent_that_finds_no_room_does_not_hold_up_the_one_that_fills_the_qu
         until(async || engine.phase(dependent).await == Phase::Completed).await;
     }
 }
+
+#[tokio::test]
+async fn deleted_job_keeps_its_place_until_its_attempt_has_ended() {
+    let rig = Rig::new();
+    let (started, (release, released)) = (rig.started.clone(), std::sync::mpsc::channel::<()>());
+    let released = std::sync::Mutex::new(released);
+    let stubborn = Task::blocking("stubborn", move |n: u64, _| {
+        started.push(n);
+        Ok(released.lock().unwrap().recv().ok())
+    });
+    let engine = rig.builder(2).task(stubborn).limits(limits(1, 0)).open().await.unwrap();
+    let id = engine.put(job("stubborn", 1)).await;
+    rig.until_started(1).await;
+    engine.remove(id).await.unwrap();
+    assert_eq!(engine.refusal(job("echo", 2)).await.code(), ErrorCode::Full);
+    drop(release);
+    assert_eq!(engine.outcome(job("echo", 3).wait_for_room()).await.phase, Phase::Completed);
+}
+
+#[tokio::test]
+async fn load_of_each_of_many_tasks_is_exact_in_every_process() {
+    let rig = Rig::new();
+    let names: Vec<_> = (0..40).map(|n| format!("task-{n}")).collect();
+    let open = || names.iter().fold(rig.bare().slots(0), |builder, name| builder.task(rig.gated(name))).open();
+    let engines = [open().await.unwrap(), open().await.unwrap()];
+    // More commits than lie between two that store every task's counters.
+    for n in 0..300 {
+        engines[n % 2].put(job(&names[n / 100], 0)).await;
+    }
+    for engine in [&engines[0], &open().await.unwrap()] {
+        let tasks = engine.load().await.unwrap().tasks;
+        assert_eq!(
+            names.iter().map(|name| tasks[name].latent).collect::<Vec<_>>(),
+            [vec![100; 3], vec![0; 37]].concat()
+        );
+    }
+}

@@ -260,8 +260,7 @@ impl Engine {
                 Cost { bytes: items[stage.clone()].iter().map(Bytes::len).sum(), ..Cost::default() },
             );
             start = stage.end;
-            let total =
-                self.control(job, cost, move |ledger, _| ledger.add_items(job, None, &items[stage.clone()])).await?;
+            let total = self.control(job, cost, move |ledger, _| ledger.add_items(job, &items[stage.clone()])).await?;
             if is_last {
                 return Ok(total);
             }

@@ -75,7 +75,7 @@ impl Ledger {
         edit: impl FnOnce(&mut Job, &mut Item, &mut Totals) -> T,
     ) -> Result<T> {
         let spec = self.peek(id.job).ok_or_else(|| no_such_job(id.job))?.spec().clone();
-        let mut totals = self.head.account_mut(spec.account()).totals;
+        let mut totals = Totals::default();
         let mut known = take(&mut self.items.known);
         let answer = self.change(id.job, |job| {
             if job.has_only_params() {
@@ -89,7 +89,7 @@ impl Ledger {
             edit(job, &mut known.item, &mut totals)
         });
         self.items.known = known;
-        self.head.account_mut(spec.account()).totals = totals;
+        self.head.change_account(spec.account(), |account| account.totals.add(totals));
         answer
     }
 

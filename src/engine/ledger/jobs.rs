@@ -1,8 +1,8 @@
 //! Loads and changes jobs. Every change passes through here, so counters, lanes and timers cannot fall out of step.
 
 use super::Ledger;
+use crate::model::account::Tally;
 use crate::model::changes::Change;
-use crate::model::head::Tally;
 use crate::model::job::Job;
 use crate::model::order::{self, Entry};
 use crate::model::timer::{Chore, Timer};
@@ -35,9 +35,7 @@ struct Footprint {
 
 impl Footprint {
     fn of(job: &Job) -> Self {
-        let tally =
-            Tally { phase: job.status.phase, place: job.status.place(), is_anonymous: job.spec().handle.is_some() };
-        Self { tally, standing: order::standing(job), timers: job.timers() }
+        Self { tally: Tally::of(job), standing: order::standing(job), timers: job.timers() }
     }
 }
 
@@ -159,7 +157,8 @@ impl Ledger {
         if old_phase.is_some_and(Phase::is_finished) != phase.is_finished() {
             self.keys.note_end(job, self.now);
             if let Some(started) = job.status.started.filter(|_| phase == Phase::Completed) {
-                self.head.account_mut(job.spec().account()).note_run_time(self.now.since(started));
+                self.head
+                    .change_account(job.spec().account(), |account| account.note_run_time(self.now.since(started)));
             }
             if job.status.extra().has_dependents {
                 self.chores.push_back(Timer::new(self.now, id, Chore::TellDependents));
@@ -180,12 +179,25 @@ impl Ledger {
     /// Deletes the rows of a job that has been loaded and has ended. Its items are the caller's to purge.
     pub fn delete(&mut self, id: JobId) {
         let Some(Known { job, .. }) = self.jobs.known.remove(&id) else { return };
-        let before = Footprint::of(&job);
-        self.head.recount(job.spec().account(), Some(before.tally), None);
-        before.timers.into_iter().flatten().for_each(|timer| self.clear_timer(timer));
+        self.head.count_out(&job);
+        job.timers().into_iter().flatten().for_each(|timer| self.clear_timer(timer));
         self.jobs.deleted.push(id);
         self.changes.note(id, Change::Deleted);
         self.edits += 1;
+    }
+
+    /// Whether a job that has been loaded is neither deleted nor archived.
+    pub fn keeps_items(&self, id: JobId) -> bool {
+        self.peek(id).is_some_and(|job| job.status.phase != Phase::Archived)
+    }
+
+    /// Notes the end of an attempt of a job that no longer keeps items.
+    pub fn end_unrecorded_attempt(&mut self, id: JobId) -> Result<()> {
+        if self.peek(id).is_some() {
+            return self.change(id, |job| job.status.counts.running -= 1);
+        }
+        self.head.end_ghost_attempt(id);
+        Ok(())
     }
 
     pub fn flush_jobs(&mut self) -> Result<()> {

@@ -11,7 +11,8 @@ use std::{collections::BTreeMap, mem::take, sync::Arc};
 #[derive(Default)]
 pub(crate) struct Lanes {
     /// The head's `lanes_epoch` when they were loaded.
-    epoch: Option<u64>,
+    epoch: u64,
+    newest: LaneId,
     ids: FxHashMap<Arc<Lane>, LaneId>,
     all: FxHashMap<LaneId, Arc<Lane>>,
     /// Those not known to be empty.
@@ -29,10 +30,12 @@ pub(crate) struct Lanes {
 
 impl Lanes {
     pub(super) fn catch_up(&mut self, store: &mut Store, head: &Head) -> Result<()> {
-        if self.epoch != Some(head.lanes_epoch) {
-            let all: FxHashMap<_, _> = store.load_lanes()?.into_iter().map(|(id, lane)| (id, Arc::new(lane))).collect();
-            let ids = all.iter().map(|(id, lane)| (lane.clone(), *id)).collect();
-            *self = Self { epoch: Some(head.lanes_epoch), ids, all, is_stirred: true, ..Self::default() };
+        if self.epoch != head.lanes_epoch {
+            *self = Self { epoch: head.lanes_epoch, ..Self::default() };
+        }
+        if self.newest.0 < head.last_lane {
+            store.load_lanes(self.newest)?.into_iter().for_each(|(id, lane)| self.insert(id, lane));
+            self.newest = LaneId(head.last_lane);
         }
         if take(&mut self.is_stirred) {
             self.lively = self.all.iter().map(|(id, lane)| (*id, lane.clone())).collect();
@@ -64,20 +67,20 @@ impl Lanes {
         let lane = Lane::of(job.id, spec, is_active);
         let id = self.ids.get(&lane).copied().unwrap_or_else(|| {
             head.last_lane += 1;
-            let (id, lane) = (LaneId(head.last_lane), Arc::new(lane));
-            self.ids.insert(lane.clone(), id);
-            self.all.insert(id, lane);
-            self.unsaved_lanes.push(id);
-            self.start_epoch(head);
-            id
+            self.newest = LaneId(head.last_lane);
+            self.insert(self.newest, lane);
+            self.unsaved_lanes.push(self.newest);
+            self.newest
         });
         self.last_used = Some((spec.clone(), is_active, id));
         id
     }
 
-    fn start_epoch(&mut self, head: &mut Head) {
-        head.lanes_epoch += 1;
-        self.epoch = Some(head.lanes_epoch);
+    fn insert(&mut self, id: LaneId, lane: Lane) {
+        let lane = Arc::new(lane);
+        self.ids.insert(lane.clone(), id);
+        self.lively.insert(id, lane.clone());
+        self.all.insert(id, lane);
     }
 
     /// Adds a new fresh job, as part of the last run if it follows on.
@@ -143,7 +146,8 @@ impl Lanes {
             self.lively.remove(&id);
             self.all.remove(&id).and_then(|lane| self.ids.remove(&lane));
             self.last_used = None;
-            self.start_epoch(head);
+            head.lanes_epoch += 1;
+            self.epoch = head.lanes_epoch;
         }
         Ok(())
     }

@@ -118,9 +118,11 @@ impl Ledger {
                 }
                 self.lanes.is_stirred |= all.iter().any(|changes| changes.has_new_work);
                 self.seen = Some((head.turn, self.me));
-                self.head = *head;
                 self.gossip.changes.extend(all);
                 self.gossip.is_from_others = true;
+                if self.remembers {
+                    self.head = self.store.whole_head(*head, take(&mut self.head))?;
+                }
             }
         }
         if !self.remembers {
@@ -153,8 +155,7 @@ impl Ledger {
         } else {
             self.flush()?;
             self.changes.has_new_work = take(&mut self.lanes.has_new_work);
-            (self.head.turn, self.head.at) = (self.head.turn + 1, self.now);
-            self.store.save_turn(&self.head, &self.changes)?;
+            self.store.save_turn(&self.head.advance(self.now), &self.changes)?;
             self.store.commit()?;
             self.seen = Some((self.head.turn, self.me));
             self.gossip.changes.push(take(&mut self.changes));

@@ -8,9 +8,11 @@ use crate::model::job::Job;
 use crate::model::order::{Entry, Lane};
 use crate::model::timer::{Chore, Timer};
 use crate::model::{InputState, Phase};
+use std::collections::BTreeMap;
 
 pub fn check(view: &View) {
     counters_equal_a_recount(view);
+    deleted_job_is_a_ghost_while_it_is_leased(view);
     for job in view.jobs.values() {
         running_items_equal_live_leases(view, job);
         job_that_can_run_is_in_its_lane(view, job);
@@ -40,7 +42,9 @@ fn counters_equal_a_recount(view: &View) {
     let places = |account: Option<&str>| {
         let mut places = Places::default();
         let jobs = view.jobs.values().filter(|job| account.is_none_or(|name| job.spec().account() == name));
-        jobs.filter_map(|job| job.status.place()).for_each(|place| *places.of(place) += 1);
+        jobs.for_each(|job| places.shift(job.status.place(), 1));
+        places.active +=
+            view.head.ghosts.values().filter(|(task, _)| account.is_none_or(|name| task == name)).count() as u64;
         places
     };
     assert_eq!(view.head.places, places(None), "the store's places are miscounted");
@@ -51,6 +55,15 @@ fn counters_equal_a_recount(view: &View) {
             assert_eq!(account.jobs_in(phase), jobs.count() as u64, "the {phase} jobs of {name:?} are miscounted");
         }
     }
+}
+
+fn deleted_job_is_a_ghost_while_it_is_leased(view: &View) {
+    let mut leased = BTreeMap::new();
+    for item in view.nodes.iter().flat_map(|node| node.leases.items()).filter(|item| !view.jobs.contains_key(&item.job))
+    {
+        *leased.entry(item.job).or_default() += 1;
+    }
+    assert_eq!(leased, view.head.ghosts.iter().map(|(job, (_, running))| (*job, *running)).collect());
 }
 
 fn running_items_equal_live_leases(view: &View, job: &Job) {
@@ -92,7 +105,7 @@ fn job_that_waits_for_a_time_has_a_timer(view: &View, job: &Job) {
         Timer { due, job: job.id, chore: Chore::Requeue, item: id.item }
     });
     for timer in job.timers().into_iter().flatten().chain(retries) {
-        // Destruction is put off while another job depends on this one.
+        // Destruction is put off while the job is in use.
         let is_put_off = timer.chore == Chore::Destroy && timer.due <= view.head.at && has_any(Chore::Destroy);
         assert!(view.timers.contains(&timer) || is_put_off, "{timer:?} is missing");
     }

@@ -48,9 +48,11 @@ impl World {
         ledger.begin(Access::Write { patience: LEASE }).unwrap();
         ledger.head.limits = limits(6);
         for task in TASKS {
-            let account = ledger.head.account_mut(task);
-            (account.limits, account.rate) = (limits(4), one_in(6).then(|| "20/s".parse().unwrap()));
+            let rate = one_in(6).then(|| "20/s".parse().unwrap());
+            ledger.head.change_account(task, |account| account.set_limits(limits(4), rate));
         }
+        // With enough tasks that have no jobs, commits leave their accounts out.
+        (0..fastrand::u8(..20)).for_each(|idle| ledger.head.change_account(&format!("idle {idle}"), |_| ()));
         ledger.edits += 1;
         ledger.commit().unwrap();
         let mut reader = wire.store();

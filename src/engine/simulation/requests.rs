@@ -95,7 +95,7 @@ impl Request {
             }
             Self::AddItems(id, count) => {
                 let earlier = ledger.job(id)?.status.counts.total;
-                ledger.add_items(id, Some(earlier), &inputs(earlier, count))?;
+                ledger.add_items(id, &inputs(earlier, count))?;
             }
             Self::SetInput(id, state) => ledger.set_input(id, state)?,
             Self::ErrandDone(timer) => ledger.clear_timer(timer),

@@ -32,7 +32,7 @@ impl View {
     pub fn read(store: &mut Store) -> Result<Self> {
         store.begin(Access::Read)?;
         let mut view = Self { head: store.load_head()?, nodes: store.load_nodes()?, ..Self::default() };
-        let ids = store.search(&Search::default(), ALL)?;
+        let ids = store.search(Search::All, JobId::LAST, ALL)?;
         store.load_jobs(&ids, &view.nodes, |job| drop(view.jobs.insert(job.id, job)))?;
         for job in view.jobs.values().filter(|job| job.status.phase != Phase::Archived) {
             let records = match job.has_only_params() {
@@ -42,7 +42,7 @@ impl View {
             let unrecorded = (1..=job.status.counts.handed).map(|number| (number, Item::default()));
             view.items.extend(unrecorded.chain(records).map(|(number, item)| (job.id.item(number), item)));
         }
-        view.lanes = store.load_lanes()?.into_iter().collect();
+        view.lanes = store.load_lanes(Default::default())?.into_iter().collect();
         view.entries = store.lane_fronts(&view.lanes.keys().map(|id| (*id, ALL)).collect::<Vec<_>>())?.concat();
         view.timers = store.first_timers(ALL)?;
         let names: Vec<_> = view.jobs.values().filter_map(key_of).collect();

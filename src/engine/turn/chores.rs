@@ -12,8 +12,8 @@ const ROWS_PER_TURN: usize = 4_000;
 const PURGED_PER_STEP: u64 = 10_000;
 /// An errand's timer fires again after this long, unless the process that took it reports it done.
 const ERRAND_PATIENCE: Duration = Duration::from_secs(300);
-/// How often a job whose time is up is looked at while another still depends on it.
-const DEPENDENT_RECHECK: Duration = Duration::from_secs(2);
+/// How often a job whose time is up is looked at while it is still in use.
+const IN_USE_RECHECK: Duration = Duration::from_secs(2);
 
 impl Ledger {
     /// Gives the errands: chores in the result store, which are too slow to do under the lock.
@@ -68,10 +68,14 @@ impl Ledger {
             }
             (Chore::Destroy, Some(job)) if is_due(job.destruction()) => {
                 let archives = job.spec().policy.archive == Some(true);
-                match self.needed_by(id)? {
-                    Some(_) => self.set_timer(Timer { due: now + DEPENDENT_RECHECK, ..timer }),
-                    None if archives => self.archive(id)?,
-                    None => self.destroy(id)?,
+                let is_being_printed =
+                    job.status.phase.is_finished() && self.nodes.iter().any(|node| node.attends.contains(&id));
+                if is_being_printed || self.needed_by(id)?.is_some() {
+                    self.set_timer(Timer { due: now + IN_USE_RECHECK, ..timer });
+                } else if archives {
+                    self.archive(id)?;
+                } else {
+                    self.destroy(id)?;
                 }
             }
             (Chore::Reopen, Some(job)) if job.status.extra().is_reopening => return self.reopen_items(timer),

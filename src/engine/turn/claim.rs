@@ -94,11 +94,7 @@ impl Ledger {
     /// When a task's rate limit next lets this node start an item that it now holds back.
     pub fn rate_opens_at(&self) -> Option<Timestamp> {
         let node = self.my_node()?;
-        let spent = self.head.accounts.iter().filter(|(task, _)| self.head.rate_allowance(task, self.now) == Some(0));
-        spent
-            .filter(|(task, _)| node.offer.tasks.contains(task.as_str()))
-            .map(|(_, account)| account.meter.opens_at())
-            .min()
+        self.head.rate_opens_at(|task| node.offer.tasks.contains(task), self.now)
     }
 }
 

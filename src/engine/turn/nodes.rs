@@ -4,7 +4,7 @@ use crate::engine::ledger::Ledger;
 use crate::engine::liveness;
 use crate::model::node::Node;
 use crate::model::settle::{Circumstances, Settlement};
-use crate::model::{Directive, Ending, InputState, ItemId, JobId, NodeId, Outcome, Phase, Reason, Result, Timestamp};
+use crate::model::{Directive, Ending, InputState, ItemId, JobId, NodeId, Outcome, Reason, Result, Timestamp};
 
 impl Ledger {
     /// Registers this process as a node, if it is able to be one and is not one already.
@@ -79,11 +79,10 @@ impl Ledger {
     }
 
     fn free(&mut self, id: ItemId, node: &str, is_lost: bool) -> Result<()> {
-        let Some(job) = self.peek(id.job) else { return Ok(()) };
-        if job.status.phase == Phase::Archived {
-            return self.change(id.job, |job| job.status.counts.running -= 1);
+        if !self.keeps_items(id.job) {
+            return self.end_unrecorded_attempt(id.job);
         }
-        let kind = job.spec().inputs.clone();
+        let kind = self.job(id.job)?.spec().inputs.clone();
         let input = kind.map(|kind| self.input(id).map(|input| kind.describe(&input))).transpose()?.unwrap_or_default();
         let circumstances =
             Circumstances { node, input: &|| input.clone(), directive: Directive::default(), jitter: 0.0 };
@@ -133,9 +132,12 @@ impl Ledger {
     pub fn tidy_up(&mut self, me: NodeId) -> Result<()> {
         let mut attends = self.node(me).map(|node| node.attends.clone()).unwrap_or_default();
         self.load(attends.iter().copied())?;
+        // A foreground run may still be printing its last job, which is not deleted while it is attended.
+        let last = attends.pop_if(|_| self.node(me).is_some_and(Node::is_foreground_only));
         attends.retain(|id| {
             self.peek(*id).is_some_and(|job| !job.status.phase.is_finished() || job.status.input == InputState::Open)
         });
+        attends.extend(last);
         self.node_mut(me).into_iter().for_each(|node| node.attends = std::mem::take(&mut attends));
         self.lanes.close_empty(&mut self.store, &mut self.head)
     }

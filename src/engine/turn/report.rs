@@ -3,7 +3,7 @@
 use crate::engine::ledger::Ledger;
 use crate::model::settle::{Circumstances, Settlement};
 use crate::model::timer::{Chore, Timer};
-use crate::model::{Checkpoint, Directive, Error, ErrorCode, Fence, ItemId, JobId, Outcome, Phase, Product, Result};
+use crate::model::{Checkpoint, Directive, Error, ErrorCode, Fence, ItemId, JobId, Outcome, Product, Result};
 use crate::runner::{Attempt, Live};
 use bstr::ByteSlice;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -57,7 +57,7 @@ impl Reports {
     }
 }
 
-pub(crate) fn lease_lost(id: ItemId) -> Error {
+fn lease_lost(id: ItemId) -> Error {
     Error::new(ErrorCode::LeaseLost, format!("this attempt no longer holds item {} of job {}", id.item, id.job))
 }
 
@@ -92,10 +92,6 @@ impl Ledger {
         self.my_node().is_some_and(|node| node.leases.holds(id, fence)) && self.keeps_items(id.job)
     }
 
-    fn keeps_items(&self, job: JobId) -> bool {
-        self.peek(job).is_some_and(|job| job.status.phase != Phase::Archived)
-    }
-
     fn save_checkpoint(&mut self, Saving { id, fence, checkpoint, .. }: &Saving) -> Result<bool> {
         if !self.may_write(*id, *fence) {
             return self.discard(id.job, &checkpoint.product).map(|()| false);
@@ -115,8 +111,8 @@ impl Ledger {
         let was_held =
             self.me.and_then(|me| self.node_mut(me)).is_some_and(|node| node.leases.release(id, attempt.fence));
         if !was_held || !self.keeps_items(id.job) {
-            if was_held && self.peek(id.job).is_some() {
-                self.change(id.job, |job| job.status.counts.running -= 1)?;
+            if was_held {
+                self.end_unrecorded_attempt(id.job)?;
             }
             return self.discard(id.job, &outcome.product);
         }

@@ -102,7 +102,7 @@ impl Ledger {
         }
         let Some(name) = spec.name.as_deref() else { return Ok(None) };
         self.flush_jobs()?;
-        let named = self.store.search(&Search { name: Some(name), ..Search::default() }, 1)?.pop();
+        let named = self.store.newest(Search::Name(name))?;
         match named {
             Some(id) if terms.restarts => self.abort(&[id], &format!("{caller}, to restart it")).map(|_| None),
             Some(id) => {
@@ -120,7 +120,7 @@ impl Ledger {
             Status::new(Phase::Pending, total, if terms.is_input_open { InputState::Open } else { InputState::Whole });
         let is_anonymous = spec.handle.is_some();
         if let Some(task) = new.task.as_ref().filter(|_| is_anonymous) {
-            task.admit_anonymous(self.head.account_mut(&task.name).anonymous_jobs)?;
+            task.admit_anonymous(self.head.accounts.get(&*task.name).map_or(0, |account| account.anonymous_jobs))?;
         }
         let not_before = terms.at.max(terms.delay.map(|delay| now + delay)).filter(|time| *time > now);
         let destroy_at =
@@ -210,13 +210,9 @@ impl Ledger {
         Ok(answer)
     }
 
-    /// Appends to a job's input, unless it already has more than `earlier` items, as when a call is repeated.
-    pub fn add_items(&mut self, id: JobId, earlier: Option<u64>, items: &[Bytes]) -> Result<u64> {
+    /// Appends to an open input, and gives how many items the job then has.
+    pub fn add_items(&mut self, id: JobId, items: &[Bytes]) -> Result<u64> {
         let status = &self.job(id)?.status;
-        let total = status.counts.total;
-        if earlier.is_some_and(|earlier| earlier != total) {
-            return Ok(total);
-        }
         if status.input != InputState::Open || status.phase == Phase::Archived {
             return Err(Error::conflict(format!("job {id} takes no more items, since its input is closed")));
         }

@@ -1,7 +1,8 @@
 -- Written for SQLite. The PostgreSQL driver widens INTEGER, renames BLOB and drops WITHOUT ROWID.
 -- A BLOB without a comment is a struct of the model, in MessagePack.
 
--- One row for each recent commit. The newest holds the store's counters; the rest tell readers what changed.
+-- One row for each recent commit. The newest holds the store's counters, or names a recent row for
+-- those of idle tasks. The rest tell readers what changed.
 CREATE TABLE turns (
     turn INTEGER PRIMARY KEY,
     changes BLOB NOT NULL,
