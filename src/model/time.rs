@@ -113,7 +113,9 @@ impl FromStr for Span {
                 .and_then(Duration::try_from)
                 .ok(),
         };
-        length.filter(|length| *length <= Self::LONGEST).map(Self).ok_or_else(|| {
+        // The store keeps milliseconds, and zero may mean no limit, so a fraction of one is rounded up.
+        let whole = |length: Duration| Self(Duration::from_millis(length.as_nanos().div_ceil(1_000_000) as u64));
+        length.filter(|length| *length <= Self::LONGEST).map(whole).ok_or_else(|| {
             Error::invalid(format!("{text:?} is not a clear length of time; write it as 500ms, 90s, 10m, 1h30m or 2d"))
         })
     }
@@ -143,9 +145,14 @@ mod tests {
 
     #[test]
     fn lengths_are_read_as_people_type_them() {
-        for (typed, millis) in
-            [("90s", 90_000), ("1h30m", 5_400_000), ("2d", 172_800_000), ("1.5", 1_500), ("10 Minutes", 600_000)]
-        {
+        for (typed, millis) in [
+            ("90s", 90_000),
+            ("1h30m", 5_400_000),
+            ("2d", 172_800_000),
+            ("1.5", 1_500),
+            ("0.0001", 1),
+            ("10 Minutes", 600_000),
+        ] {
             let span: Span = typed.parse().unwrap();
             assert_eq!(span.0.as_millis(), millis, "{typed}");
             assert_eq!(span.to_string().parse(), Ok(span));
