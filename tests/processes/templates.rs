@@ -51,6 +51,8 @@ fn shell_value_arrives_intact_wherever_it_stands() {
         r#"printf %s "<$(printf %s "$(printf %s '{}')")>""#,
         r#"printf '<%s>' "$(case x in x) printf %s {};; esac)""#,
         r#"printf '<%s>' "$( (true); printf %s {})""#,
+        r#"printf '<%s>' "$(case x in esac; case x in y) ;; case) ;; (x) printf %s {};; esac)""#,
+        r#": ${u:-'}'} "${u:-"'"}" ${u:-{,} "$$("; printf %s '<{}>'"#,
         "# it's a comment\nprintf '<%s>' {}",
         "show() { shift; printf '<%s>' {}; }; set -- a b; show c",
         "v={}; : $((1 + (2))) ${v%x} `true`; printf '<%s>' \"$v\"",
@@ -84,6 +86,8 @@ fn places_where_the_shell_would_run_a_value_are_refused() {
         ("if true; then eval echo {}; fi", "as code"),
         ("trap 'rm {}' EXIT", "as code"),
         ("eval", "as code"),
+        ("2>/dev/null command -p eval {}", "as code"),
+        ("sh -c 2>log 'echo {}'", "as an argument"),
         ("echo `cat {}`", "$(…)"),
         ("echo ${x:-{}}", "variable"),
         ("cat <<'END'\n{}\nEND", "here-document"),
@@ -104,6 +108,16 @@ fn placeholder_in_any_spelling_of_sh_c_is_refused() {
     }
     Sandbox::new().pipe("touch ran\n", "each -- sh -c").exits(2);
     assert_eq!(Sandbox::new().pipe("a;b\n", "each -- sh -c 'echo \"$1\" {{}}' sh {}").ok(), "a;b {}\n");
+}
+
+#[test]
+fn list_in_a_script_is_several_words_only_where_it_is_a_whole_argument() {
+    let sandbox = Sandbox::new();
+    sandbox.write("items", r#"{"list":["a","touch","ran"],"none":null}"#);
+    let script = r#"v={list}; printf "<%s>" "$v" -x={list} {list} "$v{none}w"; echo >{list}"#;
+    let printed = sandbox.run(&format!("each --jsonl items --shell -- '{script}'")).ok();
+    assert_eq!(printed, "<a touch ran><-x=a touch ran><a><touch><ran><a touch ranw>");
+    assert!(sandbox.path("a touch ran").exists() && !sandbox.path("ran").exists());
 }
 
 #[test]

@@ -3,7 +3,9 @@
 mod interpreter;
 mod placeholder;
 mod render;
+mod seams;
 mod shell;
+mod statement;
 
 use super::{Command, Error, InputKind, Result};
 use bstr::{BStr, ByteSlice};
@@ -25,6 +27,8 @@ pub(crate) struct Names<'a> {
 pub(crate) struct Template {
     form: Form,
     inputs: Option<InputKind>,
+    /// A task's values may come from strangers.
+    is_of_task: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -42,6 +46,8 @@ enum Piece {
 /// The quotes that are open where a placeholder stands in a script.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Quoting {
+    /// None, and it is a whole word of a command. Only here does a list become several words.
+    Words,
     Bare,
     Single,
     Double,
@@ -69,7 +75,7 @@ impl Template {
             }
             Form::Words(words)
         };
-        Ok(Self { form, inputs: names.inputs.cloned() })
+        Ok(Self { form, inputs: names.inputs.cloned(), is_of_task: names.params.is_some() })
     }
 
     /// The program that every attempt runs, or `None` if a placeholder chooses it.

@@ -4,13 +4,13 @@ use super::{Names, is_same_name, refuse};
 use crate::model::{InputKind, Result, bounds, suggestion};
 use bstr::ByteSlice;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Placeholder {
     pub source: Source,
     pub cut: Cut,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Source {
     Item,
     /// From 0.
@@ -23,7 +23,7 @@ pub(super) enum Source {
 }
 
 /// The part of a path that is wanted.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Cut {
     Whole,
     NoExtension,

@@ -1,11 +1,13 @@
 //! Fills a template with one attempt's values.
 
 use super::placeholder::{Placeholder, Source};
+use super::seams::Seams;
 use super::{Form, Piece, Quoting, Template, is_same_name, shell};
 use crate::model::{Error, InputKind, Result, bounds, suggestion};
 use serde_json::value::RawValue;
+use std::collections::{BTreeMap, HashMap, hash_map::Entry};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::{borrow::Cow, collections::BTreeMap, ffi::OsString, path::Path, path::PathBuf};
+use std::{borrow::Cow, ffi::OsString, ops::Range, path::Path, path::PathBuf};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Values<'a> {
@@ -59,39 +61,48 @@ impl Template {
             return Err(Error::invalid("one argument names two lists of different lengths"));
         }
         (0..count).try_for_each(|index| {
-            arguments.push(bstr::concat(parts.iter().filter_map(|texts| texts.get(index).or(texts.first()))))
+            let texts = || parts.iter().filter_map(|texts| texts.get(index).or(texts.first()));
+            if self.is_of_task && word.len() > 1 {
+                let mut seams = Seams::default();
+                for (piece, text) in word.iter().zip(texts()) {
+                    match piece {
+                        Piece::Text(_) => seams.add_text(text.iter().copied()),
+                        Piece::Value(..) => seams.add_value(text),
+                    }
+                }
+                seams.check(b"")?;
+            }
+            arguments.push(bstr::concat(texts()))
         })
     }
 
     /// Values go as arguments, and from there to variables, which `shift` and functions leave alone.
     fn render_script(&self, pieces: &[Piece], values: &Values, arguments: &mut Arguments) -> Result<()> {
         let (mut script, mut passed) = (Vec::new(), Arguments::default());
-        let mut numbers: Vec<(&Placeholder, std::ops::Range<usize>)> = Vec::new();
+        let mut seams = self.is_of_task.then(Seams::default);
+        let mut places = HashMap::<&Placeholder, Range<usize>>::new();
         for piece in pieces {
-            let (placeholder, quoting) = match piece {
+            match piece {
                 Piece::Text(text) => {
                     script.extend_from_slice(text);
-                    continue;
+                    if let Some(seams) = &mut seams {
+                        seams.add_text(text.iter().copied().filter(|byte| !b"'\"".contains(byte)));
+                    }
                 }
-                Piece::Value(placeholder, quoting) => (placeholder, quoting),
-            };
-            let range = match numbers.iter().find(|(known, _)| *known == placeholder) {
-                Some((_, range)) => range.clone(),
-                None => {
-                    let first = passed.list.len() + 1;
-                    self.texts(placeholder, values)?.into_iter().try_for_each(|text| passed.push(text.into()))?;
-                    numbers.push((placeholder, first..passed.list.len() + 1));
-                    first..passed.list.len() + 1
+                Piece::Value(placeholder, quoting) => {
+                    let place = match places.entry(placeholder) {
+                        Entry::Occupied(known) => known.get().clone(),
+                        Entry::Vacant(new) => new.insert(passed.push_all(self.texts(placeholder, values)?)?).clone(),
+                    };
+                    script.extend_from_slice(reference(place.clone(), *quoting).as_bytes());
+                    if let Some((seams, texts)) = seams.as_mut().zip(passed.list.get(place)) {
+                        seams.add_value(texts.join(" ".as_ref()).as_bytes());
+                    }
                 }
-            };
-            let references = range.map(|number| match quoting {
-                Quoting::Bare => format!("\"${{_tp{number}}}\""),
-                Quoting::Single => format!("'\"${{_tp{number}}}\"'"),
-                Quoting::Double => format!("${{_tp{number}}}"),
-            });
-            script.extend(bstr::join(" ", references));
+            }
             arguments.check_room(script.len())?;
         }
+        seams.map_or(Ok(()), |seams| seams.check(shell::SEPARATORS))?;
         let mut prologue: String =
             (1..=passed.list.len()).map(|number| format!("_tp{number}=${{{number}}}; ")).collect();
         if !prologue.is_empty() {
@@ -131,6 +142,19 @@ impl Template {
     }
 }
 
+/// What stands in a script for the values that are passed at `place`.
+fn reference(place: Range<usize>, quoting: Quoting) -> String {
+    let variables: Vec<_> = place.map(|index| format!("${{_tp{}}}", index + 1)).collect();
+    match quoting {
+        // It expands to nothing, and keeps what is on either side from being read as one.
+        Quoting::Words | Quoting::Double if variables.is_empty() => "${_tp:+}".into(),
+        Quoting::Words => format!("\"{}\"", variables.join("\" \"")),
+        Quoting::Bare => format!("\"{}\"", variables.join(" ")),
+        Quoting::Single => format!("'\"{}\"'", variables.join(" ")),
+        Quoting::Double => variables.join(" "),
+    }
+}
+
 #[derive(Default)]
 struct Arguments {
     list: Vec<OsString>,
@@ -140,6 +164,13 @@ struct Arguments {
 impl Arguments {
     fn check_room(&self, bytes: usize) -> Result<()> {
         bounds::check_size("the command, with its values,", self.bytes + bytes, bounds::COMMAND_BYTES)
+    }
+
+    /// Gives the places of the texts in the list.
+    fn push_all(&mut self, texts: Texts) -> Result<Range<usize>> {
+        let first = self.list.len();
+        texts.into_iter().try_for_each(|text| self.push(text.into()))?;
+        Ok(first..self.list.len())
     }
 
     fn push(&mut self, text: Vec<u8>) -> Result<()> {

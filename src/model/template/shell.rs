@@ -3,20 +3,18 @@
 //! Values never enter the script: each placeholder becomes a reference to a variable. So a script that is misread
 //! here can split a value, but cannot run it. Places where the shell evaluates what a variable holds are refused.
 
-use super::interpreter::Watcher;
 use super::placeholder::Found;
+use super::statement::{Next, Statement};
 use super::{Finder, Piece, Quoting, push_text, refuse};
 use crate::model::{Error, Result};
 use bstr::ByteSlice;
 use std::{collections::VecDeque, mem};
 
 pub(super) const PROGRAM: &str = "/bin/sh";
+pub(super) const SEPARATORS: &[u8] = b" \t\n;&|()<>";
 const DEEPEST_NESTING: usize = 64;
-/// Commands that evaluate their arguments. Some are bash's, which is `sh` on many systems.
-const EVALUATORS: [&str; 7] = ["eval", "trap", "alias", "let", "declare", "typeset", "[["];
-/// Words after which the name of a command is still to come.
-const PREFIXES: [&str; 12] =
-    ["if", "then", "else", "elif", "while", "until", "do", "!", "{", "time", "command", "builtin"];
+/// Each comes before any that it starts with.
+const REDIRECTIONS: [&str; 10] = ["<<<", "<<-", "<<", "<&", "<>", "<", ">>", ">&", ">|", ">"];
 const ARITHMETIC: &str = "is in shell arithmetic, which would run its value as code; use expr, awk or bc";
 
 pub(super) fn parse(script: &[u8], find: Finder) -> Result<Vec<Piece>> {
@@ -120,88 +118,136 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn nested(&mut self, refusal: Option<&'static str>, read: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+    fn nested(&mut self, read: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         if self.depth == DEEPEST_NESTING {
             return Err(Error::invalid(format!("the script nests more than {DEEPEST_NESTING} deep; put it in a file")));
         }
-        let outer = self.refusal;
-        (self.depth, self.refusal) = (self.depth + 1, refusal.or(outer));
+        self.depth += 1;
         read(self)?;
-        (self.depth, self.refusal) = (self.depth - 1, outer);
+        self.depth -= 1;
+        Ok(())
+    }
+
+    fn refusing(&mut self, refusal: Option<&'static str>, read: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let outer = self.refusal;
+        self.refusal = refusal.or(outer);
+        read(self)?;
+        self.refusal = outer;
         Ok(())
     }
 
     /// Reads to the end of the script or, if `is_nested`, through the parenthesis that closes it.
     fn commands(&mut self, is_nested: bool) -> Result<()> {
-        let (mut name, mut watcher) = (None::<Vec<u8>>, Watcher::default());
-        let mut open_cases = 0_usize;
+        let mut statement = Statement::default();
         while let Some(byte) = self.peek() {
-            let is_test = name.as_deref() == Some(b"[[");
-            match byte {
-                b'#' => self.copy(self.line_length()),
-                b'<' if self.take("<<<") => {}
-                b'<' if self.take("<<") => self.document_header()?,
-                b'<' | b'>' if self.take(">&") || self.take("<&") => {}
-                b'\\' if self.take("\\\n") => {}
-                b' ' | b'\t' | b'<' | b'>' => self.copy(1),
-                b'&' | b'|' | b'(' | b')' if is_test => self.copy(1),
-                b'(' if self.take("((") => self.enclosed(b'(', b')', 2, ARITHMETIC)?,
-                b'\n' | b';' | b'&' | b'|' | b'(' | b')' => {
+            match (byte, statement.next) {
+                (b'#', _) => self.copy(self.line_length()),
+                (b'\\', _) if self.take("\\\n") => {}
+                (b' ' | b'\t', _)
+                | (b'&' | b'|' | b'(' | b')' | b'<' | b'>', Next::Test)
+                | (b'(' | b'|', Next::Pattern) => self.copy(1),
+                (b'<' | b'>', _) => self.redirection()?,
+                (b'(', _) if self.take("((") => self.enclosed(b'(', b')', 2, ARITHMETIC)?,
+                (b';', _) if self.take(";;") || self.take(";&") => statement = Statement::at_pattern(),
+                (b'\n', Next::In | Next::Pattern | Next::Test) => {
                     self.copy(1);
-                    (name, watcher) = (None, Watcher::default());
+                    self.document_bodies()?;
+                }
+                (b'\n' | b';' | b'&' | b'|' | b'(' | b')', was) => {
+                    self.copy(1);
+                    statement = Statement::default();
                     match byte {
                         b'\n' => self.document_bodies()?,
-                        // In a `case`, a closing parenthesis ends a pattern.
-                        b')' if is_nested && open_cases == 0 => return Ok(()),
-                        b'(' if open_cases == 0 => self.nested(None, |reader| reader.commands(true))?,
+                        b')' if is_nested && was != Next::Pattern => return Ok(()),
+                        b'(' => self.nested(|reader| reader.commands(true))?,
                         _ => {}
                     }
                 }
-                _ => {
-                    let is_evaluated = EVALUATORS.iter().any(|known| name.as_deref() == Some(known.as_bytes()));
-                    let refusal =
-                        is_evaluated.then_some("is given to a shell command that would run its value as code");
-                    let mut word = Word::default();
-                    self.nested(refusal, |reader| reader.word(&mut word))?;
-                    watcher.see(&word.text, word.has_placeholder)?;
-                    self.ends_in_argument = !is_nested && name.is_some() && self.peek().is_none();
-                    match (word.text.as_slice(), &name) {
-                        (b"]]", _) => name = None,
-                        (_, Some(_)) => {}
-                        (b"esac", _) => open_cases = open_cases.saturating_sub(1),
-                        (text, _) if text.contains(&b'=') || PREFIXES.iter().any(|known| known.as_bytes() == text) => {}
-                        (text, _) => {
-                            open_cases += usize::from(text == b"case");
-                            name = Some(word.text);
-                        }
-                    }
+                _ if self.take_descriptor() => {}
+                (_, next) => {
+                    self.word_of(&mut statement)?;
+                    self.ends_in_argument = !is_nested && next != Next::Name && self.peek().is_none();
                 }
             }
         }
         Ok(())
     }
 
+    fn word_of(&mut self, statement: &mut Statement) -> Result<()> {
+        let is_code = matches!(statement.next, Next::Code | Next::Test);
+        let refusal = is_code.then_some("is given to a shell command that would run its value as code");
+        let placeholder_end = (self.find)(self.script, self.at)?.map(|(_, length)| self.at + length);
+        let mut word = Word::default();
+        self.refusing(refusal, |reader| reader.word(&mut word))?;
+        if placeholder_end == Some(self.at)
+            && matches!(statement.next, Next::Name | Next::Argument)
+            && let Some(Piece::Value(_, quoting)) = self.pieces.last_mut()
+        {
+            *quoting = Quoting::Words;
+        }
+        statement.see(&word.text, word.has_placeholder)
+    }
+
+    /// Passes over the number in `2>log`.
+    fn take_descriptor(&mut self) -> bool {
+        let digits = self.rest().iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let is_next = matches!(self.rest().get(digits), Some(b'<' | b'>'));
+        if is_next {
+            self.copy(digits);
+        }
+        is_next
+    }
+
+    fn redirection(&mut self) -> Result<()> {
+        let operator = REDIRECTIONS.into_iter().find(|operator| self.take(operator));
+        while self.take(" ") || self.take("\t") {}
+        let (start, mut word) = (self.at, Word::default());
+        if matches!(operator, Some("<<" | "<<-")) {
+            self.refusing(Some("cannot be the delimiter of a here-document"), |reader| reader.word(&mut word))?;
+            let (is_quoted, strips_tabs) = (word.text.len() != self.at - start, operator == Some("<<-"));
+            self.documents.push_back(Document { delimiter: word.text, is_quoted, strips_tabs });
+        } else if self.peek() != Some(b'#') {
+            self.word(&mut word)?;
+            self.ends_in_argument = self.peek().is_none();
+        }
+        Ok(())
+    }
+
     fn word(&mut self, word: &mut Word) -> Result<()> {
-        while let Some(byte) = self.peek().filter(|byte| !b" \t\n;&|()<>".contains(byte)) {
-            match byte {
-                b'\\' => {
-                    word.text.extend(self.rest().get(1));
-                    self.copy(2);
-                }
-                b'\'' if self.take("'") => {
-                    while self.peek().is_some() && !self.take("'") {
-                        self.value_or_byte(Quoting::Single, word)?;
-                    }
-                }
-                b'"' if self.take("\"") => {
-                    while self.peek().is_some() && !self.take("\"") {
-                        self.quoted_part(word)?;
-                    }
-                }
-                b'$' if self.take("$'") => self.enclosed(0, b'\'', 1, "is inside $'…'; use plain quotes")?,
-                b'[' if self.is_subscript(word) && self.take("[") => self.enclosed(b'[', b']', 1, ARITHMETIC)?,
-                _ => self.expansion_or(Quoting::Bare, word)?,
+        while self.peek().is_some_and(|byte| !SEPARATORS.contains(&byte)) {
+            self.bare_part(word)?;
+        }
+        Ok(())
+    }
+
+    /// Reads one thing outside of quotes.
+    fn bare_part(&mut self, word: &mut Word) -> Result<()> {
+        match self.rest() {
+            [b'\\', b'\n', ..] => self.copy(2),
+            [b'\\', ..] => {
+                word.text.extend(self.rest().get(1));
+                self.copy(2);
             }
+            [b'\'', ..] => self.between("'", "'", |reader| reader.value_or_byte(Quoting::Single, word))?,
+            [b'"', ..] => self.between("\"", "\"", |reader| reader.quoted_part(word))?,
+            [b'$', b'\'', ..] => {
+                self.copy(2);
+                self.enclosed(0, b'\'', 1, "is inside $'…'; use plain quotes")?;
+            }
+            [b'[', ..] if self.is_subscript(word) => {
+                self.copy(1);
+                self.enclosed(b'[', b']', 1, ARITHMETIC)?;
+            }
+            _ => self.expansion_or(Quoting::Bare, word)?,
+        }
+        Ok(())
+    }
+
+    /// Reads `open`, and then part after part through `close`.
+    fn between(&mut self, open: &str, close: &str, mut part: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
+        self.take(open);
+        while self.peek().is_some() && !self.take(close) {
+            part(self)?;
         }
         Ok(())
     }
@@ -229,17 +275,20 @@ impl Reader<'_> {
 
     fn expansion_or(&mut self, quoting: Quoting, word: &mut Word) -> Result<()> {
         let (start, pieces) = (self.at, self.pieces.len());
-        if self.take("$((") {
+        if self.take("$$") {
+            word.text.extend_from_slice(b"$$");
+        } else if self.take("$((") {
             self.enclosed(b'(', b')', 2, ARITHMETIC)?;
         } else if self.take("$[") {
             self.enclosed(b'[', b']', 1, ARITHMETIC)?;
-        } else if self.take("${") {
-            self.enclosed(b'{', b'}', 1, "is inside ${…}; put it in a variable first, as in v={}")?;
+        } else if self.rest().starts_with(b"${") {
+            let refusal = Some("is inside ${…}; put it in a variable first, as in v={}");
+            self.nested(|reader| reader.refusing(refusal, |reader| reader.parameter_expansion(quoting)))?;
             word.text.extend_from_slice(self.script.get(start..self.at).unwrap_or_default());
         } else if self.take("`") {
             self.enclosed(0, b'`', 1, "is between backquotes; write $(…) instead")?;
         } else if self.take("$(") {
-            self.nested(None, |reader| reader.commands(true))?;
+            self.nested(|reader| reader.commands(true))?;
             word.has_placeholder |= super::placeholders(self.pieces.iter().skip(pieces)).next().is_some();
         } else {
             self.value_or_byte(quoting, word)?;
@@ -247,9 +296,17 @@ impl Reader<'_> {
         Ok(())
     }
 
+    /// Quotes hide a closing brace, but single ones are plain text if the whole is between double ones.
+    fn parameter_expansion(&mut self, quoting: Quoting) -> Result<()> {
+        self.between("${", "}", |reader| match (quoting, reader.peek()) {
+            (Quoting::Bare, _) | (_, Some(b'"')) => reader.bare_part(&mut Word::default()),
+            _ => reader.quoted_part(&mut Word::default()),
+        })
+    }
+
     /// Reads through `unclosed` closing marks, refusing any placeholder on the way.
     fn enclosed(&mut self, open: u8, close: u8, mut unclosed: usize, refusal: &'static str) -> Result<()> {
-        self.nested(Some(refusal), |reader| {
+        self.refusing(Some(refusal), |reader| {
             while let Some(byte) = reader.peek().filter(|_| unclosed > 0) {
                 let start = reader.at;
                 match byte {
@@ -264,20 +321,10 @@ impl Reader<'_> {
         })
     }
 
-    fn document_header(&mut self) -> Result<()> {
-        let strips_tabs = self.take("-");
-        while self.take(" ") || self.take("\t") {}
-        let (start, mut word) = (self.at, Word::default());
-        self.nested(Some("cannot be the delimiter of a here-document"), |reader| reader.word(&mut word))?;
-        let is_quoted = word.text.len() != self.at - start;
-        self.documents.push_back(Document { delimiter: word.text, is_quoted, strips_tabs });
-        Ok(())
-    }
-
     fn document_bodies(&mut self) -> Result<()> {
         for document in mem::take(&mut self.documents) {
             let refusal = "is in a quoted here-document, where nothing is expanded; leave its delimiter unquoted";
-            self.nested(document.is_quoted.then_some(refusal), |reader| reader.document_body(&document))?;
+            self.refusing(document.is_quoted.then_some(refusal), |reader| reader.document_body(&document))?;
         }
         Ok(())
     }
@@ -289,13 +336,10 @@ impl Reader<'_> {
                 self.copy(line.len() + 1);
                 break;
             }
-            while self.peek().is_some() && !self.take("\n") {
-                if document.is_quoted {
-                    self.value_or_byte(Quoting::Single, &mut Word::default())?;
-                } else {
-                    self.quoted_part(&mut Word::default())?;
-                }
-            }
+            self.between("", "\n", |reader| match document.is_quoted {
+                true => reader.value_or_byte(Quoting::Single, &mut Word::default()),
+                false => reader.quoted_part(&mut Word::default()),
+            })?;
         }
         Ok(())
     }

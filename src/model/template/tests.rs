@@ -63,7 +63,34 @@ fn value_never_becomes_part_of_a_script_however_odd() {
 }
 
 #[test]
-fn deep_nesting_is_refused() {
-    let command = Command { shell: true, ..Command::new(["$(".repeat(100_000)]) };
-    assert!(Template::parse(&command, &Names::default()).unwrap_err().to_string().contains("nests"));
+fn nesting_is_refused_past_sixty_four_levels() {
+    for opening in ["$(", "( ", "\"$(", "${a:-"] {
+        let parse = |levels| {
+            Template::parse(&Command { shell: true, ..Command::new([opening.repeat(levels)]) }, &Names::default())
+        };
+        parse(64).unwrap();
+        assert!([65, 100_000].into_iter().all(|levels| parse(levels).unwrap_err().to_string().contains("64 deep")));
+    }
+}
+
+#[test]
+fn values_of_a_task_cannot_join_into_an_option_or_a_parent_folder() {
+    for (word, a, b, refusal) in [
+        ("out/{a}{b}", ".", "./x", Some("..")),
+        ("out/{a}.{b}", "", ".", Some("..")),
+        ("out/{a}.{b}", ".", "/x", Some("..")),
+        ("{a}-{b}", "", "-force", Some("option")),
+        ("out/{a}.{b}", ".", "txt", None),
+        ("out/../{a}-{b}", "", "x", None),
+        ("{a}{b}", "", "-5", None),
+    ] {
+        let params = serde_json::json!({"a": a, "b": b}).to_string();
+        for (shell, word) in [(false, word.into()), (true, word.into()), (true, format!("\"{word}\""))] {
+            let command = Command { shell, ..Command::new(["tool", &word]) };
+            let template = Template::parse(&command, &Names { inputs: None, params: Some(vec!["a", "b"]) }).unwrap();
+            let error = template.render(&Values { params: params.as_bytes(), ..Values::default() }).err();
+            assert_eq!(error.is_some(), refusal.is_some(), "{word} with {params}");
+            assert!(error.zip(refusal).is_none_or(|(error, cause)| error.to_string().contains(cause)));
+        }
+    }
 }
