@@ -152,6 +152,7 @@ fn a_parameter_is_never_shell_code() {
 fn a_leading_dash_is_refused_but_a_negative_number_passes() {
     let service = Service::start();
     service.post(JOBS, say("--version")).is(400).says("leading dash");
+    service.post(JOBS, json!({"task": "base", "params": {"path": "a/--version"}})).is(400).says("leading dash");
     service.post(JOBS, json!({"task": "list", "items": ["a", "-rf"]})).is(400).says("leading dash");
     // The fields are `a`, `b` and `-x`, and the last has no column.
     let row = json!({"task": "pair", "input_kind": {"row": ["left", "right"]}, "raw_items": ["YQBiAC14"]});

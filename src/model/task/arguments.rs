@@ -42,13 +42,23 @@ impl Declaration {
     }
 
     /// Where the command puts a value after a slash, as in `{results}/{name}.png`, it may not climb out.
+    /// Where it takes a value's last part, as in `{name/}`, that may not be an option.
     pub(super) fn check_path_part(&self, param: &Param, value: &Value) -> Result<()> {
         let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-        let climbs = values.iter().filter_map(Value::as_str).any(names_parent_folder);
-        if climbs && self.follows_slash(&format!("{{{}", param.name)) {
+        let texts = || values.iter().filter_map(Value::as_str);
+        if texts().any(names_parent_folder) && self.follows_slash(&format!("{{{}", param.name)) {
             return Err(param.refuse(CLIMBS));
         }
+        if !param.allow_leading_dash && texts().any(ends_in_option) && self.takes_last_part_of(param) {
+            return Err(param.refuse(format!("ends in a part {LEADING_DASH}")));
+        }
         Ok(())
+    }
+
+    fn takes_last_part_of(&self, param: &Param) -> bool {
+        let start = format!("{{{}/", param.name).to_ascii_lowercase();
+        let mut words = self.plain_command().into_iter().flat_map(|command| &command.words);
+        words.any(|word| word.to_ascii_lowercase().contains_str(&start))
     }
 
     fn follows_slash(&self, placeholder_start: &str) -> bool {
@@ -104,9 +114,7 @@ impl Declaration {
             Value::String(text) => text,
             _ => return Ok(()),
         };
-        // `{/}` gives the last part of a path a word of its own.
-        let last_part = text.trim_end_matches('/').rsplit('/').next().unwrap_or(text);
-        let is_option = [text, last_part].iter().any(|text| params::looks_like_option(text.as_bytes()));
+        let is_option = params::looks_like_option(text.as_bytes()) || ends_in_option(text);
         let refuse = |why: &str| Err(Error::invalid(format!("an item is {}, {why}", Shown(value))));
         if text.contains('\0') {
             refuse("and no program can be given a NUL")
@@ -121,6 +129,11 @@ impl Declaration {
 }
 
 const CLIMBS: &str = "becomes part of a path, so it cannot hold \"..\"";
+
+/// `{/}` gives the last part of a path a word of its own.
+fn ends_in_option(path: &str) -> bool {
+    path.trim_end_matches('/').rsplit_once('/').is_some_and(|(_, last)| params::looks_like_option(last.as_bytes()))
+}
 
 fn names_parent_folder(text: &str) -> bool {
     text.split('/').any(|part| part == "..")
