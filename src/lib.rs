@@ -18,6 +18,9 @@
 pub mod cli;
 mod config;
 mod engine;
+#[cfg(fuzzing)]
+#[path = "../fuzz/checks/mod.rs"]
+pub mod fuzzing;
 #[cfg(feature = "http")]
 mod http;
 mod model;

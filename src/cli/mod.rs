@@ -6,7 +6,7 @@ mod commands;
 mod events;
 mod exit;
 mod global;
-mod input;
+pub(crate) mod input;
 mod paths;
 mod print;
 mod run;

@@ -72,7 +72,7 @@ fn disposition(media_type: &str, file_name: &str) -> String {
 }
 
 /// The one range asked for, which is empty if it lies past the end. HTTP lets a server ignore any other request.
-fn wanted_range(request: &HeaderMap, size: u64) -> Option<Range<u64>> {
+pub(crate) fn wanted_range(request: &HeaderMap, size: u64) -> Option<Range<u64>> {
     // No validator is ever given out, so none can match.
     let asked = request.get(RANGE).filter(|_| !request.contains_key(IF_RANGE))?;
     match asked.to_str().ok()?.strip_prefix("bytes=")?.trim().split_once('-')? {

@@ -44,7 +44,7 @@ impl Form {
 }
 
 /// The names and values of a query string or a URL-encoded form.
-pub(super) fn pairs(encoded: &[u8]) -> Answer<Vec<(String, String)>> {
+pub(crate) fn pairs(encoded: &[u8]) -> Answer<Vec<(String, String)>> {
     let decode = |text: &[u8]| utf8(percent_decode(&text.replace("+", " ")).collect());
     let pairs = || encoded.split(|byte| *byte == b'&').filter(|pair| !pair.is_empty());
     bounds::check_count("fields", pairs().count(), FORM_FIELDS)?;

@@ -19,7 +19,7 @@ use tokio::sync::mpsc::{Sender, channel};
 use tokio_util::io::{StreamReader, SyncIoBridge};
 
 /// A multipart body, read part by part.
-pub(super) struct Multipart {
+pub(crate) struct Multipart {
     parser: multer::Multipart<'static>,
     feeder: Feeder,
     declared_bytes: u64,
@@ -42,7 +42,13 @@ impl Multipart {
     }
 
     /// Reads the parts that are left, for a job that has `uploaded` bytes of files already.
-    pub async fn rest(mut self, app: &State, engine: &Engine, task: &Declaration, uploaded: u64) -> Answer<Form> {
+    pub(super) async fn rest(
+        mut self,
+        app: &State,
+        engine: &Engine,
+        task: &Declaration,
+        uploaded: u64,
+    ) -> Answer<Form> {
         let limit = task.upload_limit(matches!(engine.caller(), Caller::Anonymous(_)));
         let too_much_uploaded = || too_large("what is uploaded for one job", limit);
         let (mut form, mut text_room, mut file_room) = (Form::default(), FORM_BYTES, limit.0.saturating_sub(uploaded));

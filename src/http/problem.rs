@@ -13,7 +13,7 @@ const RETRY_AFTER_SECONDS: &str = "5";
 /// An error, with the status that it is sent under.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{error}")]
-pub(super) struct Problem {
+pub(crate) struct Problem {
     status: StatusCode,
     error: Error,
 }

@@ -10,7 +10,7 @@ mod table;
 
 pub(super) use batches::Batches;
 pub(super) use known::{Comparison, Known};
-pub(super) use range::Range;
+pub(crate) use range::Range;
 
 use super::unblocked;
 use crate::model::{Error, InputKind, Result};
@@ -21,7 +21,7 @@ use stream::Stream;
 
 /// Where items come from.
 #[derive(Clone, Debug)]
-pub(super) enum Source {
+pub(crate) enum Source {
     /// A file, or standard input if the path is `-`.
     File(PathBuf, Format),
     Range(Range),
@@ -30,7 +30,7 @@ pub(super) enum Source {
 
 /// How a file is cut into items.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Format {
+pub(crate) enum Format {
     Lines,
     NulSeparated,
     JsonLines,
@@ -46,13 +46,13 @@ pub(super) struct Arriving {
 }
 
 /// An opened source. Its items end at the first error, and a record that was cut short is never among them.
-pub(super) struct Input {
+pub(crate) struct Input {
     pub kind: InputKind,
     pub items: Items,
 }
 
 impl Source {
-    pub async fn start(self, columns: Vec<String>) -> Result<Arriving> {
+    pub(in crate::cli) async fn start(self, columns: Vec<String>) -> Result<Arriving> {
         let Input { kind, items } = unblocked(move || self.open(&columns)).await?;
         Ok(Arriving { kind, batches: Batches::start(items)? })
     }
