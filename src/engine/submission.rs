@@ -48,7 +48,7 @@ impl Submission {
     }
 
     /// A command that the submitting engine runs itself. The job is suspended if that engine goes away.
-    pub fn foreground(command: Command) -> Self {
+    pub(crate) fn foreground(command: Command) -> Self {
         Self::new(Work::Foreground(command.into()))
     }
 
@@ -70,14 +70,14 @@ impl Submission {
 
     /// Makes it a job of many items, each run, retried and checkpointed by itself.
     pub fn items(self, items: impl IntoIterator<Item = impl Serialize>) -> Self {
-        match items.into_iter().map(|item| to_json("an item is", &item)).collect() {
+        match to_json_items(items) {
             Ok(items) => self.raw_items(InputKind::Json, items),
             Err(error) => Self { params: Err(error), ..self },
         }
     }
 
     /// Like [`Submission::items`], for items that are already bytes of the given kind.
-    pub fn raw_items(self, kind: InputKind, items: Vec<Bytes>) -> Self {
+    pub(crate) fn raw_items(self, kind: InputKind, items: Vec<Bytes>) -> Self {
         self.with(|options| (options.spec.inputs, options.terms.items) = (Some(kind), items))
     }
 
@@ -182,7 +182,7 @@ impl Submission {
         self.with(|options| options.waits_for_room = true)
     }
 
-    /// Records the folder that it was submitted from, for [`Engine::newest_from`](crate::Engine::newest_from).
+    /// Records the folder that it was submitted from, which is what `last` goes by.
     pub fn from_folder(self, folder: &Path) -> Self {
         self.with(|options| options.spec.folder = Some(Bytes::copy_from_slice(folder.as_os_str().as_bytes())))
     }
@@ -191,6 +191,10 @@ impl Submission {
     pub(crate) fn memo(self, memo: Bytes) -> Self {
         self.with(|options| options.spec.memo = Some(memo))
     }
+}
+
+pub(super) fn to_json_items(items: impl IntoIterator<Item = impl Serialize>) -> Result<Vec<Bytes>> {
+    items.into_iter().map(|item| to_json("an item is", &item)).collect()
 }
 
 fn to_json(what: &str, value: &(impl Serialize + ?Sized)) -> Result<Bytes> {

@@ -6,6 +6,7 @@ use crate::model::task::Declaration;
 use crate::model::{Command, InputKind, Limits, Policy, Rate, Result, Spec, Work};
 use crate::runner::handler::{Answer, Handler};
 use crate::runner::{AttemptError, Context, Program};
+use parking_lot::Mutex;
 use serde::{Serialize, de::DeserializeOwned};
 use std::{fmt::Display, sync::Arc, time::Duration};
 
@@ -25,8 +26,20 @@ pub(super) struct Known {
     /// `None` if other processes run it.
     pub runnable: Option<Arc<Runnable>>,
     pub check_input: Option<InputCheck>,
-    /// Shared by all submissions that ask for nothing special.
-    pub plain_spec: Arc<Spec>,
+    /// Shared by one owner's submissions that ask for nothing special, until another owner makes one.
+    plain_spec: Mutex<Arc<Spec>>,
+}
+
+impl Known {
+    pub fn plain_spec(&self, owner: Option<&Arc<str>>) -> Result<Arc<Spec>> {
+        let mut last = self.plain_spec.lock();
+        if last.owner.as_ref() != owner {
+            let spec = Spec { owner: owner.cloned(), ..Spec::clone(&last) };
+            spec.check()?;
+            *last = spec.into();
+        }
+        Ok(last.clone())
+    }
 }
 
 impl Task {
@@ -129,7 +142,9 @@ impl Task {
         Known {
             runnable: body.map(|body| Arc::new(Runnable { body, error_handler: self.error_handler })),
             check_input,
-            plain_spec: Arc::new(Spec { work: Work::Task(declaration.name.clone()), policy, ..Spec::default() }),
+            plain_spec: Mutex::new(
+                Spec { work: Work::Task(declaration.name.clone()), policy, ..Spec::default() }.into(),
+            ),
             declaration,
         }
     }

@@ -5,6 +5,7 @@ use std::{fmt, sync::Arc};
 
 /// On whose behalf an [`Engine`](crate::Engine) acts.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Caller {
     /// Whoever can write to the store. Only this caller may type in a command.
     #[default]

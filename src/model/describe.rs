@@ -34,7 +34,7 @@ pub(crate) fn job(job: &Job) -> JobInfo {
             running: counts.running,
             waiting: counts.total.saturating_sub(finished + counts.running),
         },
-        task: spec.task().map(|name| name.to_string()),
+        task: spec.task().filter(|name| !name.is_empty()).map(|name| String::from(&**name)),
         command: spec.command().map(|command| command.words.iter().map(|word| text(word)).collect()),
         workdir: spec.command().and_then(|command| command.workdir.as_deref().map(text)),
         foreground: spec.is_foreground(),
@@ -61,11 +61,11 @@ pub(crate) fn job(job: &Job) -> JobInfo {
     }
 }
 
-/// All that is left to say of a job that completed and was deleted.
-pub(crate) fn deleted_job(id: JobId, now: Timestamp) -> JobInfo {
+/// All that is left of a job that completed and was deleted.
+pub(crate) fn deleted_job(id: JobId, now: Timestamp) -> Job {
     let request = Request { spec: Default::default(), created: now, key: None, params: Default::default() };
     let status = Status::new(Phase::Archived, 0, InputState::Whole);
-    JobInfo { task: None, ..job(&Job { id, request: request.into(), status, is_fresh: false }) }
+    Job { id, request: request.into(), status, is_fresh: false }
 }
 
 /// The state of an item, whether or not it has a record.

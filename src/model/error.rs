@@ -59,8 +59,7 @@ pub enum ErrorCode {
 }
 
 impl Error {
-    /// An error with the given cause.
-    pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
+    pub(crate) fn new(code: ErrorCode, message: impl Into<String>) -> Self {
         Self { code, message: message.into() }
     }
 

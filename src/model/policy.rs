@@ -2,90 +2,96 @@
 
 use super::spelling::spelled_for_people;
 use super::{Error, Rate, Result, Span, bounds};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer, ser::SerializeMap};
 use std::{collections::BTreeMap, fmt, str::FromStr, time::Duration};
 
 /// How many devices of each named pool an item needs.
 pub type Needs = BTreeMap<String, u32>;
 
-/// How a job's items are run, retried and kept. A setting left as `None` takes the task's value, then the default.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
-#[serde(default, deny_unknown_fields)]
-pub struct Policy {
+/// Declares [`Policy`] from its list of settings, each of which may be unset.
+macro_rules! policy {
+    ($($(#[$attribute:meta])* $name:ident: $type:ty,)*) => {
+        /// How a job's items are run, retried and kept. A setting left as `None` takes the task's value, then the default.
+        ///
+        /// Later versions may add settings, so end a literal with `..Policy::default()`.
+        #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+        #[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
+        #[cfg_attr(feature = "http", schema(description = "How a job is run, retried and kept. Unset settings are left out."))]
+        #[serde(default, deny_unknown_fields)]
+        pub struct Policy {
+            $($(#[$attribute])* pub $name: Option<$type>,)*
+        }
+
+        impl Policy {
+            /// These settings, with those of `fallback` wherever one is unset.
+            pub fn or(self, fallback: &Self) -> Self {
+                Self { $($name: self.$name.or_else(|| fallback.$name.clone()),)* }
+            }
+
+            /// The names of the settings.
+            pub(crate) fn keys() -> Vec<String> {
+                vec![$(stringify!($name).into()),*]
+            }
+        }
+
+        /// Only what is set is written, and by name, in the store too.
+        impl Serialize for Policy {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                let mut map = serializer.serialize_map(Some(0 $(+ usize::from(self.$name.is_some()))*))?;
+                $(self.$name.iter().try_for_each(|value| map.serialize_entry(stringify!($name), value))?;)*
+                map.end()
+            }
+        }
+    };
+}
+
+policy! {
     /// How long one attempt may run. Default: no limit.
-    pub timeout: Option<Span>,
+    timeout: Span,
     /// Further tries after any failure not marked fatal. Default: 0.
-    pub retries: Option<u32>,
+    retries: u32,
     /// Further tries after timeouts only. Default: 0.
-    pub timeout_retries: Option<u32>,
+    timeout_retries: u32,
     /// The wait before the first retry, which then doubles, with jitter. Default: 1 s.
-    pub backoff: Option<Span>,
+    backoff: Span,
     /// The longest wait before a retry. Default: 1 h.
-    pub max_backoff: Option<Span>,
+    max_backoff: Span,
     /// How many failed items the job survives. Default: 15.
-    pub max_errors: Option<MaxErrors>,
+    max_errors: MaxErrors,
     /// A shell command that rules on each failure.
-    pub on_error: Option<String>,
+    on_error: String,
     /// The text from which the task's [`ErrorHandler`](crate::ErrorHandler) is set up for this job.
-    pub error_data: Option<String>,
+    error_data: String,
     /// How long the job may run before it is aborted. Default, or zero: no limit.
-    pub execution_duration: Option<Span>,
+    execution_duration: Span,
     /// How long the job is kept once it has ended. Default: for ever.
-    pub keep: Option<Span>,
+    keep: Span,
     /// Whether the job is archived rather than deleted when its time is up. Default: false.
-    pub archive: Option<bool>,
+    archive: bool,
     /// Higher runs first. Default: 0.
-    pub priority: Option<i32>,
+    priority: i32,
     /// How long the job's key stays taken after it completes. Default: 0.
-    pub cooldown: Option<Span>,
+    cooldown: Span,
     /// What becomes of this submission if its key is taken. Default: ignore.
-    pub on_duplicate: Option<OnDuplicate>,
+    on_duplicate: OnDuplicate,
     /// How fast this job's items may start, over all nodes. Default: no limit.
-    pub rate: Option<Rate>,
+    rate: Rate,
     /// How many slots an item takes. Default: 1.
-    pub weight: Option<u32>,
+    weight: u32,
     /// The devices that an item needs. Default: none.
     #[cfg_attr(feature = "http", schema(value_type = Option<BTreeMap<String, u32>>))]
-    pub needs: Option<Needs>,
+    needs: Needs,
     /// Whether a warm process is kept after it reports a plain error. Default: false.
-    pub keep_process: Option<bool>,
+    keep_process: bool,
     /// How many items a warm process serves before it is replaced. Default: no limit.
-    pub recycle_after: Option<u64>,
+    recycle_after: u64,
     /// How long a warm process may take to say that it is ready. Default: 2 min.
-    pub start_timeout: Option<Span>,
+    start_timeout: Span,
     /// How many failed starts of a warm process in a row end the job. Default: 3.
-    pub max_start_failures: Option<u32>,
+    max_start_failures: u32,
 }
 
 impl Policy {
-    /// These settings, with those of `fallback` wherever one is unset.
-    pub fn or(self, fallback: &Self) -> Self {
-        Self {
-            timeout: self.timeout.or(fallback.timeout),
-            retries: self.retries.or(fallback.retries),
-            timeout_retries: self.timeout_retries.or(fallback.timeout_retries),
-            backoff: self.backoff.or(fallback.backoff),
-            max_backoff: self.max_backoff.or(fallback.max_backoff),
-            max_errors: self.max_errors.or(fallback.max_errors),
-            on_error: self.on_error.or_else(|| fallback.on_error.clone()),
-            error_data: self.error_data.or_else(|| fallback.error_data.clone()),
-            execution_duration: self.execution_duration.or(fallback.execution_duration),
-            keep: self.keep.or(fallback.keep),
-            archive: self.archive.or(fallback.archive),
-            priority: self.priority.or(fallback.priority),
-            cooldown: self.cooldown.or(fallback.cooldown),
-            on_duplicate: self.on_duplicate.or(fallback.on_duplicate),
-            rate: self.rate.or(fallback.rate),
-            weight: self.weight.or(fallback.weight),
-            needs: self.needs.or_else(|| fallback.needs.clone()),
-            keep_process: self.keep_process.or(fallback.keep_process),
-            recycle_after: self.recycle_after.or(fallback.recycle_after),
-            start_timeout: self.start_timeout.or(fallback.start_timeout),
-            max_start_failures: self.max_start_failures.or(fallback.max_start_failures),
-        }
-    }
-
     /// The settings that only rule on attempts, and so can change without moving a job in any queue.
     #[cfg(any(feature = "cli", feature = "http"))]
     pub(crate) fn failure_settings(&self) -> Self {
@@ -110,11 +116,6 @@ impl Policy {
             bounds::check_size("the error handler's setting", text.len(), bounds::COMMAND_BYTES)?;
         }
         self.needs.iter().flatten().try_for_each(|(pool, _)| bounds::check_name("the resource name", pool))
-    }
-
-    /// The names of the settings.
-    pub(crate) fn keys() -> Vec<String> {
-        serde_json::json!(Self::default()).as_object().into_iter().flat_map(|keys| keys.keys().cloned()).collect()
     }
 
     pub(crate) fn weight(&self) -> u32 {

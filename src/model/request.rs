@@ -106,15 +106,15 @@ impl Spec {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Command {
     /// The program and its arguments.
-    pub words: Vec<Bytes>,
+    pub(crate) words: Vec<Bytes>,
     /// Whether the words are a shell script.
-    pub shell: bool,
+    pub(crate) shell: bool,
     /// Whether the program is started once and then takes items over a pipe.
-    pub warm: bool,
+    pub(crate) warm: bool,
     /// The absolute path of the folder to run in. `None` is the node's own.
-    pub workdir: Option<Bytes>,
+    pub(crate) workdir: Option<Bytes>,
     /// Variables added to the node's environment.
-    pub env: Vec<(String, Bytes)>,
+    pub(crate) env: Vec<(String, Bytes)>,
 }
 
 impl Command {
@@ -122,6 +122,27 @@ impl Command {
     pub fn new(words: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
         let words = words.into_iter().map(|word| Bytes::copy_from_slice(word.as_ref().as_bytes())).collect();
         Self { words, ..Self::default() }
+    }
+
+    /// A command that runs a shell script. Placeholders in it are quoted, so that their values stay text.
+    pub fn script(script: &str) -> Self {
+        Self { shell: true, ..Self::new([script]) }
+    }
+
+    /// Has the program started once, and then given items over a pipe.
+    pub fn warm(self) -> Self {
+        Self { warm: true, ..self }
+    }
+
+    /// Runs it in that folder, and not in the node's own.
+    pub fn current_dir(self, folder: impl AsRef<Path>) -> Self {
+        Self { workdir: Some(Bytes::copy_from_slice(folder.as_ref().as_os_str().as_bytes())), ..self }
+    }
+
+    /// Adds a variable to the node's environment.
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.env.push((name.into(), Bytes::copy_from_slice(value.as_ref().as_bytes())));
+        self
     }
 
     pub(crate) fn workdir(&self) -> Option<&Path> {
@@ -144,6 +165,7 @@ impl Command {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum InputKind {
     /// Any bytes, such as a line or a path.
     Text,

@@ -7,7 +7,6 @@ use crate::engine::{Cost, Engine};
 use crate::model::job::Job;
 use crate::model::task::{Readiness, param_of_upload};
 use crate::model::{Caller, Error, JobId, Phase, Request, Result, Span, Spec, Submitted, Timestamp, bounds, params};
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use std::sync::Arc;
 
@@ -29,9 +28,8 @@ pub struct Edit {
 }
 
 /// Which jobs [`Engine::terminate`] stops.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Termination {
     /// The unfinished jobs of a session.
     Session(String),

@@ -7,7 +7,6 @@ use crate::model::timer::{Timer, timer_of_upload, upload_key, upload_timer};
 use crate::model::{Content, Error, JobId, NamedResult, Part, Phase, Result, bounds, suggestion};
 use crate::store::{Chunk, files};
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
 use std::io::Read;
 use std::{fmt, ops::Range, sync::Arc};
 
@@ -61,8 +60,8 @@ impl Drop for Upload {
 }
 
 /// Which of an item's streams to read.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Source {
     /// Its input, exactly as it was given.
     Input,
@@ -165,7 +164,7 @@ impl Engine {
             return Ok(upload(Bytes::from(start).into()));
         }
         // The timer comes first, so that no crash can leave a file that nothing will delete.
-        let random = getrandom::u64().map_err(|error| Error::failed(format!("cannot get random bytes: {error}")))?;
+        let random = u64::from_le_bytes(super::random_bytes()?);
         let arm = move |ledger: &mut Ledger| {
             let timer = upload_timer(ledger.now + STAGING_TIME, random);
             ledger.set_timer(timer);

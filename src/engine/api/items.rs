@@ -6,15 +6,13 @@ use crate::model::job::Job;
 use crate::model::{ItemInfo, ItemState, JobId, Phase, Result, bounds, describe};
 use crate::store::Chunk;
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
 
 /// Records are loaded this many at a time, and a page ends early once it holds this much.
 const ITEMS_PER_READ: usize = 128;
 const PAGE_BYTES: usize = 2 << 20;
 
 /// Which of a job's items to list.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct ItemFilter {
     /// In any of these states. Empty means all.
     pub states: Vec<ItemState>,

@@ -32,14 +32,14 @@ impl Engine {
         self.newest(move |snapshot| snapshot.store.newest(Search::Name(&name))).await
     }
 
-    /// The newest job that was submitted [from this folder](crate::Submission::from_folder).
-    pub async fn newest_from(&self, folder: &Path) -> Result<Option<JobId>> {
+    /// The newest job that was submitted from this folder.
+    pub(crate) async fn newest_from(&self, folder: &Path) -> Result<Option<JobId>> {
         let folder = folder.as_os_str().as_bytes().to_vec();
         self.newest(move |snapshot| snapshot.store.newest(Search::Folder(&folder))).await
     }
 
     /// The anonymous job that has this handle.
-    pub async fn with_handle(&self, handle: &str) -> Result<Option<JobId>> {
+    pub(crate) async fn with_handle(&self, handle: &str) -> Result<Option<JobId>> {
         let handle = handle.to_owned();
         self.newest(move |snapshot| snapshot.store.newest(Search::Handle(&handle))).await
     }

@@ -5,6 +5,7 @@ mod amend;
 mod authorize;
 mod control;
 mod files;
+mod input;
 mod items;
 mod jobs;
 mod listing;
@@ -24,3 +25,11 @@ pub use files::{Download, Source, Upload};
 pub use items::ItemFilter;
 pub use listing::JobFilter;
 pub use wait::PhaseChanges;
+
+use crate::model::{Error, Result};
+
+fn random_bytes<const COUNT: usize>() -> Result<[u8; COUNT]> {
+    let mut bytes = [0; COUNT];
+    getrandom::fill(&mut bytes).map_err(|error| Error::failed(format!("cannot get random bytes: {error}")))?;
+    Ok(bytes)
+}

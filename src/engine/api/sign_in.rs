@@ -1,16 +1,14 @@
 //! Signing browsers in. A browser holds a secret of its own that stands for a token, and never the token itself.
 
-use super::tokens::{TOKEN, random_hex};
+use super::random_bytes;
+use super::tokens::{SIGN_INS, TOKEN};
 use crate::engine::{Engine, Ledger};
 use crate::model::sign_in::{Grant, LINK_LIFE, SignIns};
 use crate::model::token::{TokenDigest, TokenInfo};
 use crate::model::{Caller, Error, ErrorCode, Result};
 
-/// The kind of record, each named by its token's hash.
-const SIGN_INS: &str = "sign_ins";
 /// The one record of the latest link, with the hash of the token that it stands for.
 const LINK: &str = "sign_in_link";
-const SECRET_BYTES: usize = 16;
 
 /// A cookie's value is its token's hash, which finds the record, and then its own secret.
 const SEPARATOR: char = '.';
@@ -21,14 +19,14 @@ impl Engine {
         let digest = TokenDigest::of(token);
         let unknown = || Error::new(ErrorCode::Unauthenticated, "that token is unknown, or has been revoked");
         self.holder_of(digest).await?.ok_or_else(unknown)?;
-        let secret = random_hex::<SECRET_BYTES>()?;
+        let secret = new_secret()?;
         self.call(move |ledger| admit(ledger, &digest.to_hex(), &secret)).await
     }
 
     /// Makes a code that signs in once as `admin`, in place of any earlier code, if there is such a token.
     #[cfg(feature = "cli")]
     pub(crate) async fn create_sign_in_code(&self) -> Result<Option<String>> {
-        let code = random_hex::<SECRET_BYTES>()?;
+        let code = new_secret()?;
         self.call(move |ledger| {
             let tokens = ledger.store.load_records::<TokenInfo>(TOKEN)?;
             let Some((hash, _)) = tokens.iter().find(|(_, token)| token.admin && token.name == "admin") else {
@@ -50,7 +48,7 @@ impl Engine {
         // A stranger's guess must not take the store's write lock.
         let link = self.snapshot(|snapshot| snapshot.store.load_record::<(String, Grant)>(LINK, "")).await?;
         link.filter(|(_, grant)| grant.is_for(code)).ok_or_else(spent)?;
-        let (code, secret) = (code.to_owned(), random_hex::<SECRET_BYTES>()?);
+        let (code, secret) = (code.to_owned(), new_secret()?);
         self.call(move |ledger| {
             let link = ledger.store.load_record::<(String, Grant)>(LINK, "")?;
             let (hash, _) = link.filter(|(_, grant)| grant.admits(&code, ledger.now)).ok_or_else(spent)?;
@@ -78,6 +76,10 @@ impl Engine {
         let Some((hash, secret)) = halves(cookie) else { return Ok(()) };
         self.call(move |ledger| edit(ledger, &hash, |sign_ins| sign_ins.remove(&secret))).await
     }
+}
+
+fn new_secret() -> Result<String> {
+    random_bytes::<16>().map(hex::encode)
 }
 
 fn halves(cookie: &str) -> Option<(String, String)> {

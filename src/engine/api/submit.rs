@@ -1,6 +1,7 @@
-//! Submitting jobs, and feeding them items.
+//! Submitting jobs.
 
-use super::{Upload, Verb};
+use super::input::needs_stages;
+use super::{Upload, Verb, random_bytes};
 use crate::engine::calls::closed;
 use crate::engine::ledger::Ledger;
 use crate::engine::submission::Options;
@@ -8,17 +9,16 @@ use crate::engine::task::Known;
 use crate::engine::turn::submit::{NewJob, Terms};
 use crate::engine::{Cost, Engine, Submission};
 use crate::model::task::Readiness;
-use crate::model::{Caller, Error, ErrorCode, InputKind, InputState, JobId, JobInfo, OnDuplicate, Policy, Result};
+use crate::model::{Caller, Error, ErrorCode, InputKind, OnDuplicate, Policy, Result};
 use crate::model::{Spec, Submitted, Work, bounds, describe, suggestion};
 use bytes::Bytes;
 use std::{mem::take, sync::Arc, time::Duration};
-use tokio::sync::oneshot;
 
-/// Items past this much are committed in several turns.
-const STAGE_ITEMS: usize = 65_536;
-const STAGE_BYTES: usize = 4 << 20;
 /// A caller that waits for room tries again when a job changes phase, and this often in case a limit was raised.
 const ROOM_RECHECK: Duration = Duration::from_secs(1);
+
+/// Makes a submitter's answer, in the turn that accepts its job.
+pub(super) type Answer<T> = fn(&mut Ledger, Submitted) -> Result<T>;
 
 /// Submissions that have been checked, ready for one turn.
 #[derive(Default)]
@@ -26,7 +26,7 @@ pub(in crate::engine) struct Batch {
     pub jobs: Vec<NewJob>,
     /// Kept until the turn is over, since an upload that no job has adopted is deleted when it is dropped.
     uploads: Vec<Upload>,
-    waits_for_room: bool,
+    pub waits_for_room: bool,
 }
 
 impl Batch {
@@ -44,14 +44,13 @@ impl Engine {
 
     /// Like [`Engine::submit`], and also gives the job as it stood when it was accepted.
     /// A deleted job whose cooldown still stands is given as ARCHIVED, with nothing but its id.
-    pub async fn submit_and_show(&self, submission: Submission) -> Result<(Submitted, JobInfo)> {
-        let show = |ledger: &mut Ledger, submitted: Submitted| {
-            let now = ledger.now;
-            let info =
-                ledger.find(submitted.id)?.map_or_else(|| describe::deleted_job(submitted.id, now), describe::job);
-            Ok((submitted, info))
+    pub async fn submit_and_show(&self, submission: Submission) -> Result<(Submitted, crate::JobInfo)> {
+        let copy = |ledger: &mut Ledger, submitted: Submitted| {
+            let (id, now) = (submitted.id, ledger.now);
+            Ok((submitted, ledger.find(id)?.map_or_else(|| describe::deleted_job(id, now), Clone::clone)))
         };
-        self.submit_one(submission, show).await
+        let (submitted, job) = self.submit_one(submission, copy).await?;
+        Ok((submitted, describe::job(&job)))
     }
 
     /// Submits up to 100,000 jobs in one commit: all of them, or if any is refused, none.
@@ -61,54 +60,15 @@ impl Engine {
             .await
     }
 
-    async fn submit_one<T: Send + 'static>(
-        &self,
-        submission: Submission,
-        answer: fn(&mut Ledger, Submitted) -> Result<T>,
-    ) -> Result<T> {
-        let mut batch = self.prepare([submission])?;
-        let submit = |ledger: &mut Ledger, jobs: &[NewJob], caller: &Caller| ledger.submit(&jobs[0], caller);
-        let Some(terms) = batch.jobs[0].terms.as_mut().filter(|terms| stage_length(&terms.items) < terms.items.len())
-        else {
-            return self
-                .commit_batch(batch, move |ledger, jobs, caller| {
-                    submit(ledger, jobs, caller).and_then(|it| answer(ledger, it))
-                })
-                .await;
-        };
-        // Too many items for one turn: the job is PENDING until it has them all, so it runs whole or not at all.
-        let (items, was_open, was_pending) = (take(&mut terms.items), terms.is_input_open, terms.is_pending);
-        (terms.is_input_open, terms.is_pending, terms.is_staged) = (true, true, !was_pending);
-        // A task of its own, so that a caller who goes away leaves no half-fed job behind.
-        let (engine, waits_for_room, (mut reply, replied)) = (self.clone(), batch.waits_for_room, oneshot::channel());
-        self.shared.runtime.spawn(async move {
-            let publish = async {
-                let draft = engine.commit_batch(batch, submit).await?;
-                let published = async {
-                    if draft.duplicate {
-                        return Ok(draft);
-                    }
-                    engine.stage(draft.id, items).await?;
-                    if !was_open {
-                        engine.close_input(draft.id, InputState::Whole).await?;
-                    }
-                    if was_pending {
-                        return Ok(draft);
-                    }
-                    tokio::select! {
-                        submitted = engine.until_room(waits_for_room, || engine.run(draft.id)) => submitted,
-                        () = reply.closed(), if waits_for_room => Err(closed()),
-                    }
-                };
-                match published.await {
-                    Ok(submitted) => engine.call(move |ledger| answer(ledger, submitted)).await,
-                    Err(error) => engine.call(move |ledger| ledger.destroy(draft.id)).await.and(Err(error)),
-                }
-            };
-            let outcome = publish.await;
-            let _ = reply.send(outcome);
-        });
-        replied.await.map_err(|_| closed())?
+    async fn submit_one<T: Send + 'static>(&self, submission: Submission, answer: Answer<T>) -> Result<T> {
+        let batch = self.prepare([submission])?;
+        if batch.jobs.iter().flat_map(|job| &job.terms).any(|terms| needs_stages(&terms.items)) {
+            return self.submit_in_stages(batch, answer).await.map_err(|_| closed())?;
+        }
+        self.commit_batch(batch, move |ledger, jobs, caller| {
+            ledger.submit(&jobs[0], caller).and_then(|submitted| answer(ledger, submitted))
+        })
+        .await
     }
 
     /// Applies `act` to a batch in one turn, waiting for room if any of its submissions asked to.
@@ -131,7 +91,11 @@ impl Engine {
         .await
     }
 
-    async fn until_room<T, F: Future<Output = Result<T>>>(&self, waits: bool, attempt: impl Fn() -> F) -> Result<T> {
+    pub(super) async fn until_room<T, F: Future<Output = Result<T>>>(
+        &self,
+        waits: bool,
+        attempt: impl Fn() -> F,
+    ) -> Result<T> {
         if !waits {
             return attempt().await;
         }
@@ -154,7 +118,9 @@ impl Engine {
             bounds::check_count("jobs submitted at once", batch.jobs.len() + 1, bounds::JOBS_PER_CALL)?;
             let task = if let Work::Task(name) = &work { Some(self.known(name)?) } else { None };
             let (spec, terms) = match (task, options) {
-                (Some(task), None) if self.caller == Caller::Trusted => (task.plain_spec.clone(), None),
+                (Some(task), None) if !matches!(self.caller, Caller::Anonymous(_)) => {
+                    (task.plain_spec(self.caller.owner())?, None)
+                }
                 (_, options) => {
                     let Options { spec, terms, uploads, waits_for_room } =
                         options.map(|options| *options).unwrap_or_default();
@@ -207,9 +173,7 @@ impl Engine {
             spec.owner = self.caller.owner().cloned();
         }
         if let Caller::Anonymous(_) = self.caller {
-            let mut handle = [0; 16];
-            getrandom::fill(&mut handle).map_err(|error| Error::failed(format!("cannot get random bytes: {error}")))?;
-            spec.handle = Some(hex::encode(handle));
+            spec.handle = Some(hex::encode(random_bytes::<16>()?));
         }
         let asked_duration = spec.policy.execution_duration;
         spec.policy = take(&mut spec.policy).or(declared);
@@ -242,40 +206,6 @@ impl Engine {
         }
         Ok(())
     }
-
-    /// Adds items to a job whose input is [open](Submission::open_input), and gives how many it then has.
-    pub async fn add_items(&self, job: JobId, items: Vec<Bytes>) -> Result<u64> {
-        let spec = self.read_job(job, |_, job| Ok(job.spec().clone())).await?;
-        let task = spec.task().map(|name| self.known(name)).transpose()?;
-        self.check_items(task, spec.inputs.as_ref().unwrap_or(&InputKind::Text), &items)?;
-        self.stage(job, items).await
-    }
-
-    async fn stage(&self, job: JobId, items: Vec<Bytes>) -> Result<u64> {
-        let (items, mut start) = (Arc::new(items), 0);
-        loop {
-            let (items, stage) = (items.clone(), start..start + stage_length(&items[start..]));
-            let (is_last, cost) = (
-                stage.end == items.len(),
-                Cost { bytes: items[stage.clone()].iter().map(Bytes::len).sum(), ..Cost::default() },
-            );
-            start = stage.end;
-            let total = self.control(job, cost, move |ledger, _| ledger.add_items(job, &items[stage.clone()])).await?;
-            if is_last {
-                return Ok(total);
-            }
-        }
-    }
-
-    /// Closes an open input as [`Whole`](InputState::Whole) or [`Cut`](InputState::Cut).
-    pub async fn close_input(&self, job: JobId, state: InputState) -> Result<()> {
-        self.control(job, Cost::default(), move |ledger, _| ledger.set_input(job, state)).await
-    }
-
-    /// Opens a cut input again, so that the rest can be added. Do it before resuming or retrying the job.
-    pub async fn reopen_input(&self, job: JobId) -> Result<()> {
-        self.close_input(job, InputState::Open).await
-    }
 }
 
 impl Known {
@@ -285,15 +215,4 @@ impl Known {
         self.check_input.filter(|_| is_input).map_or(Ok(()), |check| check(&InputKind::Json, &params))?;
         Ok(params)
     }
-}
-
-/// How many of the items go in one turn.
-fn stage_length(items: &[Bytes]) -> usize {
-    let mut bytes = 0;
-    let fits = |item: &&Bytes| {
-        let before = bytes;
-        bytes += item.len();
-        before < STAGE_BYTES
-    };
-    items.iter().take(STAGE_ITEMS).take_while(fits).count()
 }

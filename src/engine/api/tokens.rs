@@ -1,11 +1,13 @@
 //! Making, listing and revoking the tokens by which HTTP callers are known.
 
+use super::random_bytes;
 use crate::engine::{Engine, Ledger};
 use crate::model::token::{TokenDigest, TokenInfo};
-use crate::model::{Caller, Error, Result, bounds, suggestion};
+use crate::model::{Error, Result, bounds, suggestion};
 
-/// The kind of record, each named by its token's hash.
+/// The kinds of record that are named by a token's hash.
 pub(super) const TOKEN: &str = "token";
+pub(super) const SIGN_INS: &str = "sign_ins";
 #[cfg(all(feature = "cli", feature = "http"))]
 const FIRST_TOKEN: &str = "first_token";
 /// Lets a scanner for leaked secrets know one.
@@ -62,18 +64,20 @@ impl Engine {
                 let hint = suggestion(&wanted, others.iter().map(|(_, token)| &token.name));
                 return Err(Error::not_found(format!("no token has the name or id {wanted:?}{hint}")));
             }
-            let delete = |(hash, token): (String, _)| ledger.save_record(TOKEN, &hash, None::<&()>).map(|()| token);
+            let delete = |(hash, token): (String, _)| {
+                [TOKEN, SIGN_INS]
+                    .iter()
+                    .try_for_each(|kind| ledger.save_record(kind, &hash, None::<&()>))
+                    .map(|()| token)
+            };
             revoked.into_iter().map(delete).collect()
         })
         .await
     }
 
     /// Whom a token stands for, unless it is unknown or revoked.
-    pub async fn token_holder(&self, token: &str) -> Result<Option<Caller>> {
-        self.holder_of(TokenDigest::of(token)).await
-    }
-
-    pub(crate) async fn holder_of(&self, digest: TokenDigest) -> Result<Option<Caller>> {
+    #[cfg(feature = "http")]
+    pub(crate) async fn holder_of(&self, digest: TokenDigest) -> Result<Option<crate::Caller>> {
         let found = self.snapshot(move |snapshot| snapshot.store.load_record(TOKEN, &digest.to_hex())).await?;
         Ok(found.as_ref().map(TokenInfo::caller))
     }
@@ -84,13 +88,7 @@ impl Engine {
 }
 
 fn new_token() -> Result<String> {
-    Ok(format!("{PREFIX}{}", random_hex::<32>()?))
-}
-
-pub(super) fn random_hex<const BYTES: usize>() -> Result<String> {
-    let mut bits = [0; BYTES];
-    getrandom::fill(&mut bits).map_err(|error| Error::failed(format!("cannot get random bytes: {error}")))?;
-    Ok(hex::encode(bits))
+    Ok(format!("{PREFIX}{}", hex::encode(random_bytes::<32>()?)))
 }
 
 fn save(ledger: &mut Ledger, digest: TokenDigest, name: &str, admin: bool) -> Result<()> {
