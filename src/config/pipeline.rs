@@ -29,7 +29,7 @@ fn read_toml(source: &Source) -> Result<Pipeline> {
     let mut root = source.root()?;
     let (session, steps) = (root.read("session", Entry::text)?, root.entries_of("steps")?);
     root.finish("a pipeline")?;
-    Ok(Pipeline { session, steps: steps.iter().map(read_step).collect::<Result<_>>()?, folder: None })
+    Ok(Pipeline { session, steps: steps.iter().map(read_step).collect::<Result<_>>()?, ..Pipeline::default() })
 }
 
 fn read_step(entry: &Entry<'_>) -> Result<(String, Step)> {

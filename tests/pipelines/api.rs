@@ -14,6 +14,11 @@ fn pipeline_with_local_files_runs_through_a_server_as_it_does_here() {
     assert_eq!(remotely("submit --file flow/pipeline.toml --wait").ok(), "checked one\nchecked two\n");
     let last = remotely("show --json last").json();
     assert_eq!((&last["label"], &last["owner"]), (&json!("join"), &json!("search")));
+    for (option, first) in [("--delay 1h", 4), ("--at 2099-03-01", 7)] {
+        remotely(&format!("submit --file flow/pipeline.toml --after 3 {option}")).ok();
+        let job = sandbox.json(&format!("show {first}"));
+        assert!(job["after"] == json!([3]) && job["waiting"].as_str().unwrap().contains("delayed"), "{job}");
+    }
     sandbox.write("flow/a/names.txt", "x".repeat(2_000));
     remotely("submit --file flow/pipeline.toml").exits(2).says("1kB");
 }

@@ -56,7 +56,19 @@ fn pipeline_takes_the_typed_session_and_policy_and_is_terminated_as_one() {
     assert_eq!(sandbox.json("show 2")["policy"]["retries"], 3);
     sandbox.run("terminate --session nightly").ok();
     assert!((1..=3).all(|job| sandbox.json(&format!("show {job}"))["phase"] == "ABORTED"));
-    sandbox.run("submit --file flow/pipeline.toml --delay 1h").exits(2).says("cannot be used with");
+    sandbox.run("submit --file flow/pipeline.toml --key k").exits(2).says("cannot be used with");
+}
+
+#[test]
+fn pipeline_waits_for_an_earlier_job_and_fails_and_revives_with_it() {
+    let sandbox = with_pipeline();
+    let _node = sandbox.start("work");
+    sandbox.run("submit --file flow/pipeline.toml --after 1").exits(2).says("no job 1");
+    sandbox.run("run --detach --name first -- test -e mended").ok();
+    sandbox.run("submit --file flow/pipeline.toml --after first --wait").exits(1).says("job 1, which it depends on");
+    sandbox.write("mended", "");
+    sandbox.run("retry first").ok();
+    assert_eq!(sandbox.run("output --follow last").ok(), "checked one\nchecked two\n");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use super::policy::PolicyArgs;
 use crate::cli::backend::{Backend, Order, Wanted};
 use crate::cli::paths;
-use crate::model::{Error, JobId, Policy, Result, Span, Timestamp};
+use crate::model::{Error, JobId, Pipeline, Policy, Result, Span, Timestamp};
 use std::{convert::Infallible, str::FromStr};
 
 #[derive(Clone, Debug, clap::Args)]
@@ -17,7 +17,7 @@ pub(crate) struct JobArgs {
     restart: bool,
     /// The session to join
     #[arg(long, value_name = "NAME")]
-    pub session: Option<String>,
+    session: Option<String>,
     /// Do nothing if a job with this key is unfinished or cooling down
     #[arg(long)]
     key: Option<String>,
@@ -61,6 +61,19 @@ impl JobArgs {
             wait_for_room: self.wait_for_room,
             folder: std::env::current_dir().ok(),
             memo: None,
+        })
+    }
+
+    /// The pipeline with these options in place of its own.
+    pub async fn applied_to(&self, mut pipeline: Pipeline, backend: &Backend) -> Result<Pipeline> {
+        pipeline.steps.iter_mut().for_each(|(_, step)| step.policy = self.policy().or(&step.policy));
+        pipeline.after.extend(JobRef::find_all(&self.after, backend).await?);
+        Ok(Pipeline {
+            session: self.session.clone().or(pipeline.session),
+            delay: self.delay.or(pipeline.delay),
+            at: self.at.or(pipeline.at),
+            folder: std::env::current_dir().ok(),
+            ..pipeline
         })
     }
 }

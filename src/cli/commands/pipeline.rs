@@ -1,26 +1,14 @@
 //! `submit --file`, and `schedules`.
 
 use super::control::tell_unless_completed;
-use crate::cli::args::JobArgs;
 use crate::cli::backend::Backend;
 use crate::cli::print::{self, Table, progress::Progress};
 use crate::cli::run::{Follower, Style, Transcript, Until};
 use crate::cli::{Exit, Global};
 use crate::model::{Phase, Pipeline, Result, ScheduleInfo, SubmittedPipeline};
-use std::path::Path;
 
 /// The options of `submit` that mean nothing for a pipeline.
-pub(super) const NOT_WITH_A_FILE: [&str; 9] =
-    ["task", "source", "null", "name", "key", "after", "delay", "at", "wait_for_room"];
-
-/// The file's pipeline, with the command line's session and policy in place of its own.
-pub(super) fn read(path: &Path, job: &JobArgs) -> Result<Pipeline> {
-    let mut pipeline = Pipeline::read(path)?;
-    pipeline.session = job.session.clone().or(pipeline.session);
-    pipeline.folder = std::env::current_dir().ok();
-    pipeline.steps.iter_mut().for_each(|(_, step)| step.policy = job.policy().or(&step.policy));
-    Ok(pipeline)
-}
+pub(super) const NOT_WITH_A_FILE: [&str; 6] = ["task", "source", "null", "name", "key", "wait_for_room"];
 
 /// With a style, it waits, and prints the output of the steps that no other needs.
 pub(super) async fn submit(
@@ -44,7 +32,8 @@ pub(super) async fn submit(
             break;
         }
         // The step at fault has been told of, and its retry revives this one.
-        if job.phase != Phase::Completed && job.reason_code.as_deref() != Some("dependency_failed") {
+        let is_explained = exit != Exit::SUCCESS && job.reason_code.as_deref() == Some("dependency_failed");
+        if job.phase != Phase::Completed && !is_explained {
             print::say(&format!("step {} did not complete", step.name));
             let ended = tell_unless_completed(backend, &job).await?;
             exit = if exit == Exit::SUCCESS { ended } else { exit };

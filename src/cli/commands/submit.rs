@@ -8,7 +8,7 @@ use crate::cli::run::{Memo, Style, Visit, launch};
 use crate::cli::{Exit, Global, args::OutputArgs};
 use crate::model::params::{self, ParamKind};
 use crate::model::task::Declaration;
-use crate::model::{Error, Result};
+use crate::model::{Error, Pipeline, Result};
 use std::path::PathBuf;
 
 #[derive(Debug, clap::Args)]
@@ -53,7 +53,8 @@ impl Submit {
         }
         if let Some(path) = &self.file {
             let style = self.wait.then_some(Style { json: global.json, tag: self.tag, logs: true });
-            return pipeline::submit(backend, global, &pipeline::read(path, &self.job)?, style).await;
+            let pipeline = self.job.applied_to(Pipeline::read(path)?, backend).await?;
+            return pipeline::submit(backend, global, &pipeline, style).await;
         }
         let task = backend.task(self.task.as_deref().unwrap_or_default()).await?;
         let (source, task) = (self.input.source(), task.as_deref());

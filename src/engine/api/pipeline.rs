@@ -61,13 +61,22 @@ impl Engine {
             if let Some(folder) = &pipeline.folder {
                 submission = submission.from_folder(folder);
             }
+            if planned.after.is_empty() {
+                submission = pipeline.after.iter().copied().fold(submission, Submission::after);
+                submission = pipeline.delay.iter().map(|delay| delay.0).fold(submission, Submission::delay);
+                submission = pipeline.at.into_iter().fold(submission, Submission::at);
+            }
             batch.append(self.prepare([submission]).map_err(|error| planned.blame("", error))?);
         }
         if let Some(stray) = uploads.first() {
             return Err(Error::invalid(format!("no step takes the upload {:?}", stray.name())));
         }
         let session = pipeline.session.clone();
-        self.commit_batch(batch, move |ledger, jobs, caller| submit_steps(ledger, jobs, caller, session.clone())).await
+        let follows_steps: Vec<_> = plan.iter().map(|planned| !planned.after.is_empty()).collect();
+        self.commit_batch(batch, move |ledger, jobs, caller| {
+            submit_steps(ledger, jobs, &follows_steps, caller, session.clone())
+        })
+        .await
     }
 
     /// A handler's output is JSON, and any other stream is text.
@@ -129,20 +138,24 @@ impl Engine {
     }
 }
 
+/// A job that follows steps names them by their places. The others name jobs that already exist.
 fn submit_steps(
     ledger: &mut Ledger,
     jobs: &[NewJob],
+    follows_steps: &[bool],
     caller: &Caller,
     session: Option<String>,
 ) -> Result<SubmittedPipeline> {
     let first = ledger.next_job_id();
     let session = session.unwrap_or_else(|| format!("{SESSION_PREFIX}{first}"));
     let mut steps = Vec::new();
-    for job in jobs {
+    for (job, follows_steps) in jobs.iter().zip(follows_steps) {
         let mut job = job.clone();
         let spec = Arc::make_mut(&mut job.spec);
-        let linked = spec.feeds.iter_mut().flat_map(|feeds| feeds.all_mut()).map(|feed| &mut feed.job);
-        spec.after.iter_mut().chain(linked).for_each(|place| *place = first.plus(place.0));
+        if *follows_steps {
+            let linked = spec.feeds.iter_mut().flat_map(|feeds| feeds.all_mut()).map(|feed| &mut feed.job);
+            spec.after.iter_mut().chain(linked).for_each(|place| *place = first.plus(place.0));
+        }
         spec.session = Some(session.clone());
         let (name, after) = (spec.label.clone().unwrap_or_default(), spec.after.clone());
         steps.push(StepJob { name, id: ledger.submit(&job, caller)?.id, after });

@@ -1,7 +1,7 @@
 //! The written form of a pipeline, which TOML and JSON share.
 
 use super::{FileSource, ItemSource, Link, Pipeline, Step};
-use crate::model::{Error, Policy, Result, params, unknown_setting};
+use crate::model::{Error, JobId, Policy, Result, Span, Timestamp, params, unknown_setting};
 use serde::de::{self, DeserializeOwned, MapAccess};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value, json};
@@ -83,6 +83,12 @@ struct Steps(Vec<(String, Step)>);
 struct Written {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     session: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    after: Vec<JobId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    delay: Option<Span>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    at: Option<Timestamp>,
     steps: Steps,
 }
 
@@ -120,16 +126,14 @@ impl<'de> de::Visitor<'de> for Steps {
 
 impl Serialize for Pipeline {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        Written { session: self.session.clone(), steps: Steps(self.steps.clone()) }.serialize(serializer)
+        let Self { session, after, delay, at, steps, folder: _ } = self.clone();
+        Written { session, after, delay, at, steps: Steps(steps) }.serialize(serializer)
     }
 }
 
 impl<'de> Deserialize<'de> for Pipeline {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Written::deserialize(deserializer).map(|written| Self {
-            session: written.session,
-            steps: written.steps.0,
-            folder: None,
-        })
+        let Written { session, after, delay, at, steps: Steps(steps) } = Written::deserialize(deserializer)?;
+        Ok(Self { session, after, delay, at, steps, folder: None })
     }
 }

@@ -6,10 +6,10 @@ mod json;
 
 pub(crate) use graph::Planned;
 
-use super::{Error, JobId, Policy};
+use super::{Error, JobId, Policy, Span, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use std::{collections::BTreeMap, path::Path, path::PathBuf};
+use std::{collections::BTreeMap, path::Path, path::PathBuf, time::Duration};
 
 /// Steps that are checked together, accepted whole or not at all, and join one session.
 ///
@@ -29,6 +29,13 @@ use std::{collections::BTreeMap, path::Path, path::PathBuf};
 pub struct Pipeline {
     /// The session that its jobs join. By default, a new one.
     pub(crate) session: Option<String>,
+    /// Jobs that must complete before its first steps start.
+    #[cfg_attr(feature = "http", schema(required = false))]
+    pub(crate) after: Vec<JobId>,
+    /// How long its first steps are held back.
+    pub(crate) delay: Option<Span>,
+    /// The time until which its first steps are held back.
+    pub(crate) at: Option<Timestamp>,
     /// By name.
     #[cfg_attr(feature = "http", schema(value_type = BTreeMap<String, Step>))]
     pub(crate) steps: Vec<(String, Step)>,
@@ -53,6 +60,22 @@ impl Pipeline {
     pub fn session(mut self, name: impl Into<String>) -> Self {
         self.session = Some(name.into());
         self
+    }
+
+    /// Holds it back until `job` has completed.
+    pub fn after(mut self, job: JobId) -> Self {
+        self.after.push(job);
+        self
+    }
+
+    /// Holds it back for that long.
+    pub fn delay(self, delay: Duration) -> Self {
+        Self { delay: Some(Span(delay)), ..self }
+    }
+
+    /// Holds it back until that time on the store's clock.
+    pub fn at(self, time: Timestamp) -> Self {
+        Self { at: Some(time), ..self }
     }
 
     /// The files that its steps name by path, in the written order.
