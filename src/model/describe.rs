@@ -112,6 +112,11 @@ fn result(result: &NamedResult) -> ResultInfo {
 pub(crate) fn why_waiting(job: &Job, head: &Head, nodes: &[Node]) -> Option<String> {
     let (id, status, extra) = (job.id, &job.status, job.status.extra());
     match status.phase {
+        Phase::Pending if status.input == InputState::Open => {
+            return Some(format!(
+                "its input has not all arrived. If its submitter is gone, it will never run: towpath rm --force {id}"
+            ));
+        }
         Phase::Pending => return Some("it has not been told to run".into()),
         Phase::Suspended => return Some(format!("it is suspended; to go on: towpath resume {id}")),
         phase if phase.is_finished() || status.counts.running > 0 => return None,
