@@ -41,6 +41,18 @@ fn values_pass_as_typed() {
 }
 
 #[test]
+fn spaces_around_values_are_layout_if_the_header_has_them_too() {
+    assert_eq!(read("name, size\nmy cat, 7\ndog   , 80 \n", "{name} {size}"), "[my cat][7][dog][80]");
+    assert!(refusal("a, b\n1, \"2\"\n", "{b}").contains("line 2 has a space between a separator and a quote"));
+}
+
+#[test]
+fn empty_table_is_said_to_be_empty() {
+    Sandbox::new().pipe("", "each --csv - -- echo {a}").exits(0).says("no items");
+    assert!(refusal("", "{2}").contains("the table is empty"));
+}
+
+#[test]
 fn title_is_passed_over_even_if_it_is_a_column_name() {
     assert_eq!(read("Name\nname,size\na,1\n", "{name}"), "[a]");
     assert_eq!(read("Report\n\nname,size\na,1\n", "{1}"), "[a]");

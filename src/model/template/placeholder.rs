@@ -125,6 +125,9 @@ fn resolve(spelling: &[u8], names: &Names, is_warm: bool) -> Result<Option<Place
         return Ok(None);
     };
     let source = match (name.parse::<usize>(), names.inputs) {
+        (Ok(1..), Some(InputKind::Row(columns))) if columns.is_empty() => {
+            return Err(refuse(spelling, "names a column, and the table is empty"));
+        }
         (Ok(number), Some(InputKind::Row(columns))) if number > columns.len() => {
             return Err(refuse(spelling, &format!("names a column, and the input has only {}", columns.len())));
         }

@@ -23,6 +23,8 @@ struct Rows {
     width: usize,
     lines_above: u64,
     is_crlf: bool,
+    /// The header has a space after each separator, so the spaces around a value are layout too.
+    is_spaced: bool,
 }
 
 pub(super) fn read(mut text: Reader, has_header: bool, wanted: &[String]) -> Result<Input> {
@@ -33,9 +35,19 @@ pub(super) fn read(mut text: Reader, has_header: bool, wanted: &[String]) -> Res
     let text: Box<dyn Read + Send> = Box::new(Cursor::new(start.text).chain(text).chain(END_MARK));
     let parser = parser(text.take(0), start.delimiter);
     let lines_above = start.lines_above;
-    let mut rows = Rows { parser, record: ByteRecord::new(), header: None, width: start.width, lines_above, is_crlf };
+    let mut rows = Rows {
+        parser,
+        record: ByteRecord::new(),
+        header: None,
+        width: start.width,
+        lines_above,
+        is_crlf,
+        is_spaced: false,
+    };
     let columns = if has_header && rows.advance()? {
         rows.width = filled_width(&rows.record);
+        rows.is_spaced =
+            rows.width > 1 && rows.record.iter().take(rows.width).skip(1).all(|name| name.starts_with(b" "));
         header::columns(rows.header.insert(rows.record.clone()), wanted)?
     } else {
         (1..=rows.width).map(|position| position.to_string()).collect()
@@ -96,6 +108,11 @@ impl Rows {
                 break;
             }
         }
+        // The parser has taken such a quote for part of the value, and split the value at any separator in it.
+        let is_misquoted = |field: &[u8]| field.starts_with(b" ") && field.trim_ascii().starts_with(b"\"");
+        if self.is_spaced && self.record.iter().any(is_misquoted) {
+            return Err(self.fault("has a space between a separator and a quote; remove the space"));
+        }
         let (found, width) = (filled_width(&self.record), self.width);
         if found > width {
             return Err(self.fault(&format!(
@@ -111,7 +128,8 @@ impl Rows {
         }
         let mut row = Vec::with_capacity(self.record.as_slice().len() + width);
         for position in 0..width {
-            row.extend_from_slice(self.record.get(position).unwrap_or_default());
+            let field = self.record.get(position).unwrap_or_default();
+            row.extend_from_slice(if self.is_spaced { field.trim_ascii() } else { field });
             row.push(InputKind::FIELD_SEPARATOR);
         }
         row.pop();
