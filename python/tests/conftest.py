@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-import towpath
+from towpath._map import program
 
 
 @pytest.fixture(autouse=True)
@@ -14,5 +14,5 @@ def sandbox(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
         monkeypatch.delenv(name)
     monkeypatch.setenv("TOWPATH_STORE", str(tmp_path / "store" / "towpath.db"))
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
-    monkeypatch.setenv("PATH", os.path.dirname(towpath.executable()), prepend=os.pathsep)
+    monkeypatch.setenv("PATH", os.path.dirname(program()), prepend=os.pathsep)
     monkeypatch.chdir(tmp_path)

@@ -48,8 +48,9 @@ def test_no_items_give_no_results() -> None:
 def test_failure_is_raised_in_its_place_and_only_it_runs_again() -> None:
     results = towpath.map(noted, range(6), name="squares")
     assert [next(results) for _ in range(3)] == [0, 1, 4]
-    with pytest.raises(towpath.JobFailed, match="ValueError: three is broken"):
+    with pytest.raises(towpath.JobFailed, match="ValueError: three is broken") as failure:
         next(results)
+    assert "Traceback" not in str(failure.value)
     Path("mended").touch()
     for _ in range(2):
         assert list(towpath.map(noted, range(6), name="squares")) == [0, 1, 4, 9, 16, 25]

@@ -46,6 +46,14 @@ def test_fatal_error_is_not_retried() -> None:
     run = each("bad")
     assert (run.returncode, run.stdout) == (1, "")
     assert "Fatal: never" in run.stderr and "attempt 1" in run.stderr and "attempt 2" not in run.stderr
+    assert "counter.py" in run.stderr and "_warm.py" not in run.stderr
+
+
+def test_warm_program_run_as_a_plain_command_fails_and_says_why() -> None:
+    Path("counter.py").write_text(COUNTER.format(batch=1))
+    command = ["towpath", "each", "--range=1-1", "--", sys.executable, "counter.py"]
+    run = subprocess.run(command, capture_output=True, check=False, text=True)
+    assert run.returncode == 1 and "--warm" in run.stderr
 
 
 def test_decorated_function_is_still_a_function() -> None:

@@ -6,10 +6,11 @@ import sys
 from pathlib import Path
 
 import towpath
+from towpath._map import program
 
 
 def test_program_and_types_are_installed_in_the_environment() -> None:
-    assert Path(towpath.executable()).is_relative_to(sys.prefix)
+    assert Path(program()).is_relative_to(sys.prefix)
     assert Path(towpath.__file__).is_relative_to(sys.prefix)
     assert Path(towpath.__file__).with_name("py.typed").exists()
 

@@ -2,8 +2,8 @@
 
 from ._client import Client, Job
 from ._errors import Error, Fatal, JobFailed, Refused
-from ._map import executable, map
-from ._warm import Item, Warm, current, warm
+from ._map import map
+from ._warm import Item, current, warm
 
 __all__ = [
     "Client",
@@ -13,9 +13,7 @@ __all__ = [
     "Job",
     "JobFailed",
     "Refused",
-    "Warm",
     "current",
-    "executable",
     "map",
     "warm",
 ]

@@ -2,6 +2,7 @@
 
 import collections
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -19,9 +20,11 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _REFUSALS = (2, 75, 77)
+# What comes before this line is the items' logs.
+_CLOSING = re.compile(r"job \d+ (stopped|is suspended)")
 
 
-def executable() -> str:
+def program() -> str:
     """The `towpath` program that came with this package, or else the one on PATH."""
     user_scripts = sysconfig.get_path("scripts", sysconfig.get_preferred_scheme("user"))
     found = shutil.which(
@@ -48,7 +51,7 @@ def map(
     """
     worker = [sys.executable, "-m", "towpath", _target.name_of(function), "--numbered", f"--batch={chunksize}"]
     flags = [*_flags({"name": name, "slots": slots, **options}), "--warm", "--keep-order", "--jsonl=-"]
-    return _run([executable(), "each", *flags, "--", *worker], items)
+    return _run([program(), "each", *flags, "--", *worker], items)
 
 
 def _flags(options: dict[str, object]) -> Generator[str, None, None]:
@@ -109,5 +112,7 @@ def _run(command: list[str], items: Iterable[Any]) -> Generator[Any, None, None]
 
 def _relay(source: IO[str] | None, last_words: collections.deque[str]) -> None:
     for line in source or ():
+        if _CLOSING.match(line):
+            last_words.clear()
         last_words.append(line)
         sys.stderr.write(line)

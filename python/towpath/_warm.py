@@ -4,6 +4,7 @@ import functools
 import inspect
 import json
 import os
+import stat
 import sys
 import traceback
 from collections.abc import Callable
@@ -15,7 +16,16 @@ from ._errors import Error, Fatal
 P = ParamSpec("P")
 R = TypeVar("R")
 
-encode = json.JSONEncoder(allow_nan=False, separators=(",", ":")).encode
+
+def _as_json(value: Any) -> Any:
+    # A NumPy scalar acts as the number that it becomes. An array does not act as a list, nor a path as a string.
+    if getattr(value, "ndim", None) == 0 and hasattr(value, "item"):
+        return value.item()
+    kind = type(value).__name__
+    raise TypeError(f"items and results travel as JSON, which has no {kind}; convert it, as with str() or .tolist()")
+
+
+encode = json.JSONEncoder(allow_nan=False, separators=(",", ":"), default=_as_json).encode
 decode = json.JSONDecoder().raw_decode
 
 
@@ -23,6 +33,9 @@ class Channel:
     """Takes standard input and output for the protocol, so that no print or subprocess can disturb it."""
 
     def __init__(self) -> None:
+        # Without --warm the input is /dev/null, and each item would pass for done with nothing called.
+        if stat.S_ISCHR(os.fstat(0).st_mode):
+            raise SystemExit("this is a warm program: run it with towpath each --warm, or with warm = true in a task")
         sys.stdout.flush()
         self.lines = open(os.dup(0), encoding="utf-8", newline="\n")  # noqa: SIM115 (open for the process's life)
         self.replies = os.dup(1)
@@ -107,12 +120,20 @@ def serve(channel: Channel, call: Callable[[Any, dict[str, Any]], Any], batch: i
             try:
                 reply = f'{{"item":{sent["item"]},"ok":{encode(call(sent["input"], sent["params"]))}}}\n'
             except Exception as error:  # noqa: BLE001 (any failure is the item's)
-                traceback.print_exc()
+                _print_traceback(error)
                 message = f"{type(error).__name__}: {error}"
                 reply = encode({"item": sent["item"], "error": message, "fatal": isinstance(error, Fatal)}) + "\n"
             sys.stdout.flush()
             channel.send(reply)
     _running = None
+
+
+def _print_traceback(error: Exception) -> None:
+    """Leaves out this package's frames, which come first."""
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_globals.get("__package__") == __package__:
+        frames = frames.tb_next
+    traceback.print_exception(type(error), error, frames)
 
 
 def caller(function: Callable[..., Any]) -> Callable[[Any, dict[str, Any]], Any]:
