@@ -11,11 +11,7 @@ impl Pipeline {
         let source = Source::read(path.as_ref())?;
         let text = source.text.trim_start_matches('\u{feff}');
         let is_json = source.path.extension().is_some_and(|it| it == "json") || text.trim_start().starts_with('{');
-        let mut pipeline = if is_json {
-            serde_json::from_str(text).map_err(|error| source.mistake_on_line(error.line(), error))?
-        } else {
-            read_toml(&source)?
-        };
+        let mut pipeline = if is_json { read_json(&source, text)? } else { read_toml(&source)? };
         for (_, file) in pipeline.steps.iter_mut().flat_map(|(_, step)| &mut step.files) {
             if let FileSource::Path(path) = file {
                 *path = source.folder().join(&path);
@@ -23,6 +19,18 @@ impl Pipeline {
         }
         Ok(pipeline)
     }
+}
+
+fn read_json(source: &Source, text: &str) -> Result<Pipeline> {
+    let mut pipeline: Pipeline = serde_json::from_str(text).map_err(|error| {
+        let why = error.to_string().replace(&format!(" at line {} column {}", error.line(), error.column()), "");
+        let start = if error.is_data() { "" } else { "this is not valid JSON: " };
+        source.mistake_on_line(error.line(), format!("{start}{why}"))
+    })?;
+    for (_, step) in &mut pipeline.steps {
+        step.places.insert(String::new(), source.shown.clone());
+    }
+    Ok(pipeline)
 }
 
 fn read_toml(source: &Source) -> Result<Pipeline> {

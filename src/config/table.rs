@@ -10,7 +10,7 @@ use toml::de::{DeTable, DeValue};
 #[derive(Clone, Debug)]
 pub(super) struct Source {
     /// As the user spelled it.
-    shown: String,
+    pub shown: String,
     pub path: PathBuf,
     pub text: String,
     line_ends: Vec<usize>,

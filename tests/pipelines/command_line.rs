@@ -78,6 +78,10 @@ fn pipeline_file_may_be_json() {
     assert_eq!(sandbox.json("submit --file it.json")["steps"][0]["name"], "only");
     sandbox.write("it.json", "{\"steps\": {\n\"a\": {\"task\": \"check\"},\n\"b\": {\"tsak\": 1}}}");
     sandbox.run("submit --file it.json").exits(2).says("it.json:3: step \"b\"").says("did you mean \"task\"?");
+    sandbox.write("it.json", "{\"steps\": {\"a\": {\"task\": \"chek\"}}}");
+    sandbox.run("submit --file it.json").exits(2).says("it.json: step \"a\"");
+    sandbox.write("it.json", "{\"steps\": {},\n}");
+    sandbox.run("submit --file it.json").exits(2).says("it.json:2: this is not valid JSON: trailing comma\n");
 }
 
 #[test]
