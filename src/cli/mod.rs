@@ -11,6 +11,7 @@ mod paths;
 mod print;
 mod run;
 mod signals;
+mod tips;
 
 use crate::model::{Error, Result};
 use clap::Parser;
@@ -40,7 +41,7 @@ struct Cli {
 
 /// Runs the command that this process was started with.
 pub fn main() -> ExitCode {
-    let Cli { command, global } = Cli::parse();
+    let Cli { command, global } = Cli::try_parse().unwrap_or_else(|error| tips::improve(error).exit());
     print::log::install(global.log_format, command.log_level(&global));
     let exit = execute(command, &global).unwrap_or_else(|error| print::complain(&error));
     exit.0.into()

@@ -210,3 +210,30 @@ fn mistakes_on_the_command_line_are_refused_with_a_suggestion() {
     sandbox.run("resum last").exits(2).says("resume");
     assert_eq!(sandbox.json("jobs"), json!([]));
 }
+
+#[test]
+fn habit_from_another_tool_is_met_with_what_to_type_instead() {
+    let sandbox = Sandbox::new();
+    for (typed, tip) in [
+        ("each gzip -t {}", "after two dashes"),
+        ("--quiet each -P4 -- echo", "--slots"),
+        ("each -I{} -- echo {}", "place of {}"),
+        ("submit resize --width 8", "NAME=VALUE"),
+        ("status", "'show'"),
+    ] {
+        assert!(!sandbox.run(typed).exits(2).says(tip).stderr.contains("as a value"));
+    }
+}
+
+#[test]
+fn dry_run_shows_a_warm_command_once_and_names_an_item_that_does_not_fit() {
+    let sandbox = Sandbox::new();
+    assert_eq!(sandbox.run("each --dry-run --range 1-3 --warm -- cat").ok(), "cat\n");
+    sandbox.pipe("{\"a\":1}\n{}\n", "each --dry-run --jsonl - -- echo {a}").exits(2).says("item 2: ");
+}
+
+#[test]
+fn job_that_is_not_to_be_kept_is_printed_whole_to_a_slow_reader() {
+    let script = "towpath each -k --keep 0 --range 1-4 -- seq 100000 -1 | { sleep 2; wc -l; }";
+    assert_eq!(Sandbox::new().sh(script).ok().trim(), "399994");
+}

@@ -165,6 +165,26 @@ fn job_for_other_nodes_is_accepted_with_all_of_its_input_or_not_at_all() {
 }
 
 #[test]
+fn draft_of_a_killed_submitter_says_that_it_will_not_run() {
+    let sandbox = declared();
+    let mut submit = sandbox.start("submit echo --items -");
+    submit.send("a\n");
+    sandbox.wait_for_phase("1", "PENDING");
+    submit.signal(Signal::KILL);
+    assert!(sandbox.run("show 1").ok().contains("it will never run: towpath rm --force 1"));
+    sandbox.run("output 1").exits(1).says("it will never run");
+}
+
+#[test]
+fn node_warns_at_its_start_of_a_task_that_it_could_not_run() {
+    let sandbox = Sandbox::new();
+    sandbox.write("towpath.toml", "tasks.a.command = ['job.sh', '{}']\ntasks.b.command = ['echo']");
+    sandbox.write("job.sh", "");
+    let run = sandbox.run("work --until-idle -q").exits(0).says("task a cannot run here").says("./job.sh");
+    assert_eq!(run.stderr.lines().count(), 1);
+}
+
+#[test]
 fn named_submission_is_the_same_job_unless_its_parameters_differ() {
     let sandbox = declared();
     assert_eq!(sandbox.run("submit greet name=a --name n").ok(), "1\n");

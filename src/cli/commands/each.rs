@@ -6,7 +6,7 @@ use crate::cli::input::{Arriving, Source};
 use crate::cli::run::{Memo, NO_ITEMS, Visit, check_command, in_foreground, launch};
 use crate::cli::{Exit, Global, print};
 use crate::model::template::{self, Names, Template, Values};
-use crate::model::{Command, Result};
+use crate::model::{Command, Error, Result};
 
 #[derive(Debug, clap::Args)]
 #[command(override_usage = "towpath each [INPUT] [OPTIONS] -- COMMAND…")]
@@ -84,10 +84,13 @@ async fn print_commands(command: &Command, input: Option<Arriving>) -> Result<Ex
     let mut number = 0;
     let mut line = |item: &[u8]| {
         number += 1;
-        let arguments = template.render(&Values { item, number, ..Values::default() })?;
+        let arguments = template.render(&Values { item, number, ..Values::default() });
+        let arguments = arguments.map_err(|error| Error::new(error.code(), format!("item {number}: {error}")))?;
         Ok([template::quoted(&arguments), b"\n".into()].concat())
     };
-    let Some(Arriving { mut batches, .. }) = input else { return print::report(line(b"")?).map(|_| Exit::SUCCESS) };
+    let Some(Arriving { mut batches, .. }) = input.filter(|_| !command.warm) else {
+        return print::report(line(b"")?).map(|_| Exit::SUCCESS);
+    };
     while let Some(items) = batches.next().await? {
         for items in items.chunks(64) {
             if !print::report(items.iter().map(|item| line(item)).collect::<Result<Vec<_>>>()?.concat())? {

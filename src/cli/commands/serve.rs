@@ -1,10 +1,9 @@
 //! `serve`: a node with HTTP.
 
-use super::work::drain_at_signal;
-use crate::cli::args::NodeArgs;
+use super::work::Worker;
 use crate::cli::global::with_engine;
 use crate::cli::{Exit, Global, events, paths, print::log::Format, signals};
-use crate::model::{Error, Result, Span, sign_in::LINK_LIFE};
+use crate::model::{Error, Result, sign_in::LINK_LIFE};
 use crate::{Engine, Server};
 use sha2::{Digest, Sha256};
 use std::os::unix::fs::DirBuilderExt;
@@ -20,18 +19,15 @@ pub(crate) struct Serve {
     /// Run nothing here, and leave the jobs to `towpath work`
     #[arg(long, conflicts_with_all = ["slots", "resource", "lease"])]
     no_work: bool,
-    /// After a signal, how long running items may go on before they are handed back
-    #[arg(long, value_name = "TIME", default_value = "30s")]
-    drain: Span,
     #[command(flatten)]
-    node: NodeArgs,
+    worker: Worker,
 }
 
 impl Serve {
     pub async fn execute(self, global: &Global) -> Result<Exit> {
         let config = global.config()?;
-        let builder = global.builder()?.config(config.clone());
-        let builder = if self.no_work { builder.slots(0) } else { self.node.configure(builder.take_detached()) };
+        let (builder, tasks) = (global.builder()?, config.clone());
+        let builder = if self.no_work { builder.config(tasks).slots(0) } else { self.worker.configure(builder, tasks) };
         let serve = async |engine: &Engine| {
             let server = Server::bind(engine, &config, self.listen.as_deref()).await?;
             tell_of_admin_token(engine).await?;
@@ -53,7 +49,7 @@ impl Serve {
                 () = server.run(async { _ = signals::heard(1).await }) => {}
                 _ = signals::heard(2) => {}
             }
-            drain_at_signal(engine, self.drain).await
+            self.worker.drain_at_signal(engine).await
         };
         // Items start as the engine opens, so a signal must already mean a drain.
         signals::catch(2)?;

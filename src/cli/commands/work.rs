@@ -3,9 +3,10 @@
 use crate::cli::args::NodeArgs;
 use crate::cli::backend::patiently;
 use crate::cli::global::with_engine;
+use crate::cli::run::check_program;
 use crate::cli::{Exit, Global, events, print, signals};
 use crate::model::{JobInfo, Phase, Result, Span, bounds};
-use crate::{Engine, JobFilter};
+use crate::{Builder, Config, Engine, JobFilter};
 use std::{sync::Arc, time::Duration};
 use tokio::sync::Notify;
 
@@ -16,6 +17,13 @@ pub(crate) struct Work {
     /// Exit once there is nothing to run
     #[arg(long)]
     until_idle: bool,
+    #[command(flatten)]
+    worker: Worker,
+}
+
+// What `work` and `serve` share.
+#[derive(Debug, clap::Args)]
+pub(super) struct Worker {
     /// After a signal, how long running items may go on before they are handed back
     #[arg(long, value_name = "TIME", default_value = "30s")]
     drain: Span,
@@ -28,8 +36,8 @@ impl Work {
         let config = global.config()?;
         let takes: Vec<_> = config.task_names().chain(["detached commands"]).collect();
         let greeting =
-            format!("working on {}, in {}", takes.join(", "), print::counted(self.node.slots() as u64, "slot"));
-        let mut builder = self.node.configure(global.builder()?.config(config).take_detached());
+            format!("working on {}, in {}", takes.join(", "), print::counted(self.worker.node.slots() as u64, "slot"));
+        let mut builder = self.worker.configure(global.builder()?, config);
         let idle = Arc::new(Notify::new());
         if self.until_idle {
             let idle = idle.clone();
@@ -43,7 +51,7 @@ impl Work {
             tracing::info!("{greeting}");
             tokio::select! {
                 ended = out_of_work(engine, &idle), if self.until_idle => ended.map(|()| Exit::SUCCESS),
-                exit = drain_at_signal(engine, self.drain) => exit,
+                exit = self.worker.drain_at_signal(engine) => exit,
             }
         };
         // Items start as the engine opens, so a signal must already mean a drain.
@@ -52,13 +60,26 @@ impl Work {
     }
 }
 
-/// Waits for a signal, lets running items end, and hands the rest back. `signals::catch(2)` must have been called.
-pub(super) async fn drain_at_signal(engine: &Engine, drain: Span) -> Result<Exit> {
-    let signal = signals::heard(1).await;
-    let draining = engine.shutdown(drain.0);
-    let told =
-        async { tracing::info!("stopping: running items have {drain} to end; another signal hands them back at once") };
-    tokio::join!(draining, told).0.map(|()| Exit::signalled(signal))
+impl Worker {
+    pub fn configure(&self, builder: Builder, config: Config) -> Builder {
+        for task in &config.tasks {
+            // Only a warning, since an earlier job may yet install the program.
+            if let Some(Err(error)) = task.command.as_deref().map(check_program) {
+                tracing::warn!("task {} cannot run here: {error}", task.name);
+            }
+        }
+        self.node.configure(builder.config(config).take_detached())
+    }
+
+    /// Waits for a signal, lets running items end, and hands the rest back. `signals::catch(2)` must have been called.
+    pub async fn drain_at_signal(&self, engine: &Engine) -> Result<Exit> {
+        let (signal, drain) = (signals::heard(1).await, self.drain);
+        let draining = engine.shutdown(drain.0);
+        let told = async {
+            tracing::info!("stopping: running items have {drain} to end; another signal hands them back at once")
+        };
+        tokio::join!(draining, told).0.map(|()| Exit::signalled(signal))
+    }
 }
 
 /// A started job whose items wait for a retry or a rate limit is still work.

@@ -18,7 +18,7 @@ pub(crate) fn closing(job: &JobInfo, source: Option<&str>) -> String {
         phase => format!("is {phase}"),
     };
     // Whole, since the cause of a failed start is in the last line that the program printed.
-    let reason = job.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+    let reason = job.reason.as_ref().or(job.waiting.as_ref()).map(|reason| format!(": {reason}")).unwrap_or_default();
     let done = match job.input_kind {
         Some(_) => format!("{} of {} done. ", number(items.done), counted(items.total, "item")),
         None => String::new(),
@@ -31,7 +31,7 @@ fn next_step(job: &JobInfo, source: Option<&str>) -> String {
     let verb = if job.phase == Phase::Suspended { "resume" } else { "retry" };
     match job.phase {
         Phase::Archived => "Its output is no longer kept.".into(),
-        Phase::Pending | Phase::Held => "It has not been told to run.".into(),
+        Phase::Pending | Phase::Held => format!("To see how it stands: towpath show {id}"),
         Phase::Queued | Phase::Executing => format!("To wait for it: towpath wait {id}"),
         _ if job.input != InputState::Whole => {
             let source = source.unwrap_or(match job.input_kind {

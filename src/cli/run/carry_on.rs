@@ -82,7 +82,10 @@ async fn set_going(backend: &Backend, job: &JobInfo, failed: Failed, has_more: b
             return Ok(());
         }
         Phase::Error | Phase::Aborted if retries || has_more => backend.retry(id).await,
-        Phase::Error | Phase::Aborted if !visit.detaches => return Ok(()),
+        Phase::Error | Phase::Aborted if !visit.detaches => {
+            visit.global.note(&format!("{} has already ended, so this is its stored output", title(job)));
+            return Ok(());
+        }
         // Only a job that has ended can be given a fresh budget.
         Phase::Suspended if retries && job.items.failed > 0 => {
             backend.abort(id).await?;

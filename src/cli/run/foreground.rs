@@ -11,7 +11,17 @@ use std::sync::Arc;
 
 /// Refuses a command that no item could run: for its placeholders, its folder or its program.
 pub(crate) fn check_command(command: &Command, inputs: Option<&InputKind>) -> Result<()> {
-    let template = Template::parse(command, &Names { inputs, params: None })?;
+    check_place(command, &Template::parse(command, &Names { inputs, params: None })?)
+}
+
+/// Refuses a task's command if its folder or its program is missing here.
+pub(crate) fn check_program(command: &Command) -> Result<()> {
+    // Any name is a field of a JSON item, so a program that is named by a value is passed over.
+    let template = Template::parse(command, &Names { inputs: Some(&InputKind::Json), params: None });
+    template.map_or(Ok(()), |template| check_place(command, &template))
+}
+
+fn check_place(command: &Command, template: &Template) -> Result<()> {
     command.workdir().map(paths::folder).transpose()?;
     template.program().map(|name| crate::runner::find_program(name, command)).transpose().map(drop)
 }

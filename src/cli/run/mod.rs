@@ -11,7 +11,7 @@ mod transcript;
 pub(super) use attend::{Visit, attend};
 pub(super) use carry_on::{Failed, carry_on};
 pub(super) use follow::{Follower, Until};
-pub(super) use foreground::{check_command, in_foreground};
+pub(super) use foreground::{check_command, check_program, in_foreground};
 pub(super) use launch::{NO_ITEMS, launch};
 pub(super) use transcript::{Style, Transcript};
 
