@@ -30,7 +30,7 @@ impl Readers {
 
     /// Blocks. `read` is run again for as long as the store is out of reach, up to a limit.
     pub fn read<T>(&self, mut read: impl FnMut(&mut Snapshot<'_>) -> Result<T>) -> Result<T> {
-        let started = Instant::now();
+        let (started, mut has_warned) = (Instant::now(), false);
         loop {
             match self.try_read(&mut read) {
                 Err(error)
@@ -38,6 +38,9 @@ impl Readers {
                         && started.elapsed() < PATIENCE
                         && !self.turnstile.is_closed() =>
                 {
+                    if started.elapsed() > 2 * PAUSE && !std::mem::replace(&mut has_warned, true) {
+                        tracing::warn!("{error}; Towpath keeps trying");
+                    }
                     std::thread::sleep(PAUSE);
                 }
                 answer => return answer,

@@ -17,6 +17,7 @@ mod gate;
 mod location;
 #[cfg(feature = "postgres")]
 mod postgres;
+pub(crate) mod shortage;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 #[cfg(test)]

@@ -1,43 +1,29 @@
 //! Transactions on one SQLite connection.
 
 use super::queue::{Queue, Waited};
+use super::setup::{run, run_waiting};
 use super::statements::{Bound, Statements};
-use super::{StoreFile, beside, errors::is_busy, setup::BUSY_TIMEOUT};
+use super::{StoreFile, beside, errors::is_busy, log::Log};
 use crate::model::{Result, Timestamp};
 use crate::store::driver::{Access, Connection, RowSink, Table, Value, Write};
 use crate::store::gate::Pass;
 use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
-
-/// Readers that always overlap keep the log from starting over. Past this size, a writer waits for them.
-const LOG_LIMIT_BYTES: u64 = 64 << 20;
-const LOG_CHECK_INTERVAL: Duration = Duration::from_millis(250);
-const WAIT_FOR_READERS: Duration = Duration::from_millis(50);
+use std::{sync::Arc, time::Duration};
 
 pub(super) struct SqliteConnection {
     sqlite: rusqlite::Connection,
     statements: Statements,
     queue: Queue,
+    log: Log,
     open: Option<(Access, Pass)>,
     began: Timestamp,
-    log_checked: Instant,
     file: Arc<StoreFile>,
 }
 
 impl SqliteConnection {
-    pub fn new(sqlite: rusqlite::Connection, file: Arc<StoreFile>) -> Result<Self> {
-        // The format is known to be ours by now, so the last one to leave may fold the log into the file.
-        sqlite.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false).map_err(|error| file.explain(error))?;
-        Ok(Self {
-            sqlite,
-            statements: Statements::default(),
-            queue: Queue::new(beside(&file.path, ".lock")),
-            open: None,
-            began: Timestamp::default(),
-            log_checked: Instant::now(),
-            file,
-        })
+    pub fn new(sqlite: rusqlite::Connection, file: Arc<StoreFile>) -> Self {
+        let (queue, log) = (Queue::new(beside(&file.path, ".lock")), Log::of(&file.path));
+        Self { sqlite, statements: Statements::default(), queue, log, open: None, began: Timestamp::default(), file }
     }
 
     fn run(&self, sql: &str) -> Result<()> {
@@ -45,7 +31,10 @@ impl SqliteConnection {
     }
 
     fn lock(&mut self) -> Result<()> {
-        let try_lock = || match waiting_at_most(&self.sqlite, Duration::ZERO, "BEGIN IMMEDIATE") {
+        if let Some(damage) = self.file.damage.get() {
+            return Err(damage.clone());
+        }
+        let try_lock = || match run_waiting(&self.sqlite, Duration::ZERO, "BEGIN IMMEDIATE") {
             Err(error) if is_busy(&error) => Ok(false),
             other => other.map(|()| true).map_err(|error| self.file.explain(error)),
         };
@@ -58,30 +47,13 @@ impl SqliteConnection {
     fn confirm_host(&self) -> Result<()> {
         self.file.claim.as_ref().map_or(Ok(()), |claim| claim.confirm())
     }
+}
 
-    fn bound_log(&mut self) {
-        if self.log_checked.elapsed() < LOG_CHECK_INTERVAL {
-            return;
-        }
-        if beside(&self.file.path, "-wal").metadata().is_ok_and(|log| log.len() > LOG_LIMIT_BYTES) {
-            // The commit stands whether or not this works, and the next check tries again.
-            let _ = waiting_at_most(&self.sqlite, WAIT_FOR_READERS, "PRAGMA wal_checkpoint(TRUNCATE)");
-        }
-        self.log_checked = Instant::now();
+/// The last one to leave a sound store folds the log into the file.
+impl Drop for SqliteConnection {
+    fn drop(&mut self) {
+        let _ = self.sqlite.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, self.file.damage.get().is_some());
     }
-}
-
-fn run(sqlite: &rusqlite::Connection, sql: &str) -> rusqlite::Result<()> {
-    let mut statement = sqlite.prepare_cached(sql)?;
-    let mut rows = statement.raw_query();
-    while rows.next()?.is_some() {}
-    Ok(())
-}
-
-fn waiting_at_most(sqlite: &rusqlite::Connection, wait: Duration, sql: &str) -> rusqlite::Result<()> {
-    sqlite.busy_timeout(wait)?;
-    let result = run(sqlite, sql);
-    sqlite.busy_timeout(BUSY_TIMEOUT).and(result)
 }
 
 impl Connection for SqliteConnection {
@@ -131,7 +103,7 @@ impl Connection for SqliteConnection {
         self.confirm_host()?;
         self.run("COMMIT")?;
         if let Some((Access::Write { .. }, _pass)) = self.open.take() {
-            self.bound_log();
+            self.log.bound(&self.sqlite);
             self.queue.leave();
         }
         Ok(())

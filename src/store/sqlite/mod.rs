@@ -3,22 +3,24 @@
 mod connection;
 mod errors;
 mod hosts;
+mod log;
 mod queue;
 mod setup;
 mod statements;
 
 use super::driver::{Connection, Database};
 use super::files::{Files, Folder};
-use crate::model::Result;
+use crate::model::{Error, Result};
 use connection::SqliteConnection;
 use parking_lot::Mutex;
 use std::path::{Path, PathBuf};
-use std::{sync::Arc, time::Duration};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 pub(super) fn open(path: &Path) -> Result<Arc<dyn Database>> {
     let path = setup::create_file(path)?;
     let claim = hosts::Claim::take_if_shared(&path)?;
-    let file = Arc::new(StoreFile { path, claim });
+    let file = Arc::new(StoreFile { path, claim, damage: OnceLock::new() });
     let first = setup::connect(&file)?;
     setup::migrate(&first, &file)?;
     Ok(Arc::new(Sqlite { file, first: Mutex::new(Some(first)) }))
@@ -34,6 +36,8 @@ struct StoreFile {
     path: PathBuf,
     /// This host's right to a store on a network file system.
     claim: Option<Arc<hosts::Claim>>,
+    /// Once this is found, the process writes no more, since that could spread it.
+    damage: OnceLock<Error>,
 }
 
 /// The store's path with `suffix` added.
@@ -47,7 +51,7 @@ impl Database for Sqlite {
     fn connect(&self) -> Result<Box<dyn Connection>> {
         let first = self.first.lock().take();
         let sqlite = first.map_or_else(|| setup::connect(&self.file), Ok)?;
-        Ok(Box::new(SqliteConnection::new(sqlite, self.file.clone())?))
+        Ok(Box::new(SqliteConnection::new(sqlite, self.file.clone())))
     }
 
     fn files(&self) -> Arc<dyn Files> {

@@ -1,9 +1,9 @@
 //! Creates the file, sets up connections to it, and brings its format up to date.
 
-use super::{StoreFile, errors::is_busy};
+use super::{StoreFile, beside, errors::is_busy};
 use crate::model::{Error, Result};
 use crate::store::driver::{MIGRATIONS, migrations_after};
-use crate::store::files::create_private_folder;
+use crate::store::{files::create_private_folder, shortage};
 use parking_lot::Mutex;
 use rusqlite::config::DbConfig::{SQLITE_DBCONFIG_ENABLE_QPSG, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE};
 use rusqlite::{Connection, OpenFlags};
@@ -14,7 +14,7 @@ use std::{fs::File, io, thread};
 
 const APPLICATION_ID: i64 = i32::from_be_bytes(*b"Towp") as i64;
 /// How long SQLite itself waits, for the locks that [`super::queue`] does not cover.
-pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
+const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 
 const SETTINGS: &str = "
     PRAGMA synchronous = FULL;
@@ -41,7 +41,8 @@ pub(super) fn create_file(path: &Path) -> Result<PathBuf> {
         path.canonicalize()
     };
     create().map_err(|error| {
-        Error::failed(format!("cannot use {} as a store: {error}; name a file that you may write to", path.display()))
+        let remedy = shortage::remedy(&error).unwrap_or("name a file that you may write to");
+        Error::failed(format!("cannot use {} as a store: {error}; {remedy}", path.display()))
     })
 }
 
@@ -49,6 +50,10 @@ pub(super) fn connect(file: &StoreFile) -> Result<Connection> {
     // SQLite takes a file of one byte to be empty, and would write over it.
     if file.path.metadata().is_ok_and(|file| file.len() == 1) {
         return Err(file.foreign());
+    }
+    // Even to read, SQLite would make the log and its index. They would stay behind, as read-only as the store.
+    if !beside(&file.path, "-wal").exists() {
+        file.check_writable()?;
     }
     let connect = || {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
@@ -68,6 +73,19 @@ pub(super) fn connect(file: &StoreFile) -> Result<Connection> {
         Ok(sqlite)
     };
     connect().map_err(|error| file.explain(error))
+}
+
+pub(super) fn run(sqlite: &Connection, sql: &str) -> rusqlite::Result<()> {
+    let mut statement = sqlite.prepare_cached(sql)?;
+    let mut rows = statement.raw_query();
+    while rows.next()?.is_some() {}
+    Ok(())
+}
+
+pub(super) fn run_waiting(sqlite: &Connection, longest: Duration, sql: &str) -> rusqlite::Result<()> {
+    sqlite.busy_timeout(longest)?;
+    let result = run(sqlite, sql);
+    sqlite.busy_timeout(BUSY_TIMEOUT).and(result)
 }
 
 /// Tries again while others are doing the same, because SQLite does not wait for a change of journal mode.

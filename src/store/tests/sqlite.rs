@@ -120,6 +120,58 @@ fn a_full_store_says_so_keeps_what_it_had_and_shrinks_after_a_delete() {
     assert!(path.metadata().unwrap().len() < 1 << 20);
 }
 
+fn log_megabytes(path: &Path) -> u64 {
+    path.with_extension("db-wal").metadata().unwrap().len() >> 20
+}
+
+/// Commits so many megabytes, and gives the greatest length of the log meanwhile.
+fn write_megabytes(path: &Path, count: usize) -> u64 {
+    let mut writer = connect(path);
+    writer.execute("PRAGMA synchronous = OFF", &[]).unwrap();
+    let commit = |round| {
+        writer.begin(WRITE).unwrap();
+        put(&mut *writer, "big", &vec![round as u8; 1 << 20]);
+        writer.commit().unwrap();
+        log_megabytes(path)
+    };
+    (0..count).map(commit).max().unwrap()
+}
+
+fn hold_snapshot(reader: &mut dyn Connection) {
+    reader.begin(Access::Read).unwrap();
+    get(reader, "other");
+}
+
+#[test]
+fn the_log_stays_bounded_though_readers_always_overlap() {
+    let (_folder, path) = new_store();
+    let mut readers = [(); 2].map(|()| connect(&path));
+    hold_snapshot(&mut *readers[0]);
+    let longest = thread::scope(|scope| {
+        let writing = scope.spawn(|| write_megabytes(&path, 200));
+        while !writing.is_finished() {
+            hold_snapshot(&mut *readers[1]);
+            readers[0].rollback();
+            readers.swap(0, 1);
+            thread::sleep(Duration::from_millis(60));
+        }
+        writing.join().unwrap()
+    });
+    assert!((60..=64).contains(&longest), "the log reached {longest} MB");
+}
+
+#[test]
+fn a_long_reader_stops_no_writer_and_the_log_shrinks_once_it_is_gone() {
+    let (_folder, path) = new_store();
+    let mut backup = connect(&path);
+    hold_snapshot(&mut *backup);
+    assert!(write_megabytes(&path, 130) >= 130);
+    assert_eq!(get(&mut *backup, "big"), None);
+    backup.rollback();
+    write_megabytes(&path, 2);
+    assert!(log_megabytes(&path) <= 16);
+}
+
 #[test]
 fn a_shared_store_refuses_a_second_live_host_and_passes_on_once_the_holder_is_gone() {
     let (_folder, path) = new_store();
