@@ -1,9 +1,10 @@
 //! What happens to running work when a node, the network or the database goes away.
 
-use crate::support::{Sandbox, Signal, is_alive, wait_until};
+use crate::support::{Sandbox, Signal, is_alive, is_stopped, postgres::service, wait_until};
 use crate::{cluster, cluster_on, lines, node, server::Server, submit, wire::Wire};
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{fs, thread};
+use towpath::{Engine, JobId, Submission, Task};
 
 /// It logs its process id and the checkpoint that it starts from, and runs until the file `go` exists.
 const CONFIG: &str = r#"
@@ -30,10 +31,6 @@ fn finish(sandbox: &Sandbox, job: &str, starts: usize) {
     sandbox.wait_for_phase(job, "COMPLETED");
     assert_eq!(sandbox.run(&format!("output {job}")).ok(), "first half\nsecond half\n");
     assert_eq!(lines(sandbox, "starts").len(), starts);
-}
-
-fn is_paused(pid: u32) -> bool {
-    fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| stat.contains(") T "))
 }
 
 /// A node that is killed on this machine is known to be gone. A frozen one is as silent as one on a machine that died.
@@ -66,12 +63,12 @@ fn a_thirty_second_outage_pauses_a_running_command_and_does_not_restart_it() {
     server.crash();
     wire.set_down(true);
     thread::sleep(Duration::from_secs(30));
-    assert!(is_paused(pid));
+    assert!(is_stopped(pid));
     server.run(&[]);
     // The standby is back first, and must leave the holder time to report in.
     wait_until("the standby is back", || standby.stderr().contains("working again"));
     wire.set_down(false);
-    wait_until("the command goes on", || !is_paused(pid));
+    wait_until("the command goes on", || !is_stopped(pid));
     finish(&sandbox, &job, 1);
 }
 
@@ -87,7 +84,7 @@ fn a_node_that_is_cut_off_pauses_its_child_before_the_takeover_and_kills_it_afte
 
     wire.set_down(true);
     await_start(&sandbox, 2);
-    assert!(is_paused(stale));
+    assert!(is_stopped(stale));
     wire.set_down(false);
     wait_until("the stale command is dead", || !is_alive(stale));
     finish(&sandbox, &job, 2);
@@ -126,4 +123,55 @@ fn a_commit_whose_answer_is_lost_doubles_no_job_and_loses_no_outcome() {
         sandbox.json(&format!("show {job}"))["phase"] == "COMPLETED"
     });
     assert_eq!(lines(&sandbox, "runs").len(), 22, "{}", sandbox.read("runs"));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL; run scripts/test"]
+fn a_server_that_comes_back_as_a_standby_is_waited_out_until_it_is_promoted() {
+    let mut server = Server::start();
+    let sandbox = cluster_on(&server.url(), CONFIG);
+    let (_node, job) = (node(&sandbox, ""), submit(&sandbox, "long"));
+    await_start(&sandbox, 1);
+    server.crash();
+    server.sh("touch data/standby.signal");
+    server.run(&[]);
+    let mut submitter = sandbox.start("submit long --delay 1h");
+    wait_until("it has met the standby", || submitter.stderr().contains("name the primary"));
+    assert!(submitter.is_running());
+    server.sh("pg_ctl promote -D data");
+    assert_eq!(submitter.finish().ok(), "2\n");
+    finish(&sandbox, &job, 1);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL; run scripts/test"]
+fn work_starts_and_stops_with_every_notice_dropped() {
+    let server = Server::start();
+    let (sandbox, wire) = (cluster_on(&server.url(), CONFIG), Wire::to(server.port));
+    wire.drop_notices();
+    let _node = node(&sandbox, &wire.option(sandbox.store()));
+    wait_until("its listener is deaf", || wire.silent_connections() == 1);
+    let aborted = submit(&sandbox, "long");
+    let (child, _) = await_start(&sandbox, 1);
+    sandbox.run(&format!("abort {aborted}")).ok();
+    wait_until("the command is stopped", || !is_alive(child));
+    finish(&sandbox, &submit(&sandbox, "long"), 2);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL and PgBouncer; run scripts/test"]
+async fn a_begin_that_fails_behind_a_pooler_doubles_no_job() {
+    let sandbox = cluster_on(&service("PGBOUNCER_URL"), "");
+    let (login, rest) = sandbox.store().rsplit_once(':').unwrap();
+    let (port, database) = rest.split_once('/').unwrap();
+    let wire = Wire::to(port.parse().unwrap());
+    let builder = Engine::builder(format!("{login}:{}/{database}", wire.port));
+    let engine = builder.task(Task::blocking("noop", |(), _| Ok(()))).slots(0).open().await.unwrap();
+    // A busy engine sends a whole transaction at once.
+    for number in 1..=12 {
+        if number % 4 == 0 {
+            wire.spoil_begin();
+        }
+        assert_eq!(engine.submit(Submission::task("noop")).await.unwrap().id, JobId(number));
+    }
 }

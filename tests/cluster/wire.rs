@@ -1,5 +1,6 @@
 //! A network between nodes and PostgreSQL that fails when told to.
 
+use bstr::ByteSlice;
 use parking_lot::Mutex;
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
@@ -8,7 +9,7 @@ use std::sync::{Arc, Weak};
 use std::thread;
 
 pub struct Wire {
-    port: u16,
+    pub port: u16,
     state: Arc<State>,
 }
 
@@ -16,6 +17,8 @@ pub struct Wire {
 struct State {
     links: Mutex<Vec<Weak<Link>>>,
     down: AtomicBool,
+    drops_notices: AtomicBool,
+    spoils_begin: AtomicBool,
     commits_to_lose: AtomicUsize,
 }
 
@@ -72,6 +75,20 @@ impl Wire {
         self.state.commits_to_lose.store(count, SeqCst);
     }
 
+    /// Makes each connection fall silent once it has begun to listen.
+    pub fn drop_notices(&self) {
+        self.state.drops_notices.store(true, SeqCst);
+    }
+
+    /// Garbles the next BEGIN of a write, so that the server refuses it.
+    pub fn spoil_begin(&self) {
+        self.state.spoils_begin.store(true, SeqCst);
+    }
+
+    pub fn silent_connections(&self) -> usize {
+        self.links().iter().filter(|link| link.silent.load(SeqCst)).count()
+    }
+
     pub fn answers_yet_to_lose(&self) -> usize {
         self.state.commits_to_lose.load(SeqCst)
     }
@@ -92,10 +109,21 @@ impl State {
         let up = Arc::new(link);
         let down = up.clone();
         self.links.lock().push(Arc::downgrade(&up));
-        thread::spawn(move || up.relay(&up.client, &up.server, |_| false));
+        let state = self.clone();
+        thread::spawn(move || {
+            up.relay(&up.client, &up.server, |bytes| {
+                if let Some(at) = bytes.find("READ WRITE").filter(|_| state.spoils_begin.swap(false, SeqCst)) {
+                    bytes[at] = b'X';
+                }
+                false
+            });
+        });
         thread::spawn(move || {
             down.relay(&down.server, &down.client, |bytes| {
-                bytes.windows(12).any(|message| message == b"C\0\0\0\x0bCOMMIT\0")
+                if bytes.contains_str("C\0\0\0\x0bLISTEN\0") && self.drops_notices.load(SeqCst) {
+                    down.silent.store(true, SeqCst);
+                }
+                bytes.contains_str("C\0\0\0\x0bCOMMIT\0")
                     && self.commits_to_lose.try_update(SeqCst, SeqCst, |left| left.checked_sub(1)).is_ok()
             });
         });
@@ -103,11 +131,11 @@ impl State {
 }
 
 impl Link {
-    fn relay(&self, mut from: &TcpStream, mut to: &TcpStream, is_lost: impl Fn(&[u8]) -> bool) {
+    fn relay(&self, mut from: &TcpStream, mut to: &TcpStream, is_lost: impl Fn(&mut [u8]) -> bool) {
         to.set_nodelay(true).unwrap();
         let mut buffer = vec![0; 64 * 1024];
         while let Ok(count @ 1..) = from.read(&mut buffer) {
-            let bytes = &buffer[..count];
+            let bytes = &mut buffer[..count];
             if !self.silent.load(SeqCst) && (is_lost(bytes) || to.write_all(bytes).is_err()) {
                 break;
             }

@@ -119,3 +119,8 @@ pub fn is_alive(pid: u32) -> bool {
     let is_zombie = fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| stat.contains(") Z "));
     !is_zombie && rustix::process::test_kill_process(id).is_ok()
 }
+
+/// Whether a signal has stopped a process.
+pub fn is_stopped(pid: u32) -> bool {
+    fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| stat.contains(") T "))
+}

@@ -3,7 +3,7 @@
 //! Each chunk is a transaction of its own outside the store's lock, so a large file holds nobody up. No row names a
 //! file until all of it is stored, and one that was left half-written is swept like any orphan.
 
-use super::session::{BEGIN_WRITE, Session, UNHURRIED};
+use super::session::{BEGIN_READ, BEGIN_WRITE, Session, UNHURRIED};
 use super::{Server, request::Request};
 use crate::model::{Error, ErrorCode, Result, Timestamp};
 use crate::store::driver::{Row, Value};
@@ -15,9 +15,13 @@ use std::{io::Read, ops::Range, sync::Arc, thread};
 
 const CHUNK_BYTES: u64 = 512 * 1024;
 const CONNECTIONS: usize = 3;
+
+/// How a transaction begins, and for how long it is tried again.
+type Manner = (&'static str, Duration);
 /// The source of a file cannot be read twice, so a write sits out an outage here rather than lose an item's work.
-const WRITE_RETRIED_FOR: Duration = Duration::from_secs(600);
-const READ_RETRIED_FOR: Duration = Duration::from_secs(5);
+const STORING: Manner = (BEGIN_WRITE, Duration::from_secs(600));
+const READING: Manner = (BEGIN_READ, Duration::from_secs(5));
+const DELETING: Manner = (BEGIN_WRITE, Duration::from_secs(5));
 
 const PUT: &str = "
     INSERT INTO file_chunks (key, start, bytes) VALUES ($1, $2, $3)
@@ -46,14 +50,14 @@ impl Chunks {
     /// Commits statements that are safe to repeat, and returns what `read` makes of their rows.
     fn run<T>(
         &self,
-        retried_for: Duration,
+        (begin, retried_for): Manner,
         requests: impl Fn() -> Vec<Request>,
         read: impl Fn(&dyn Row) -> Result<T>,
     ) -> Result<Vec<T>> {
         let started = Instant::now();
         loop {
             let (mut session, mut rows) = (self.borrow(), Vec::new());
-            let result = session.begin(BEGIN_WRITE, UNHURRIED).and_then(|()| {
+            let result = session.begin(begin, UNHURRIED).and_then(|()| {
                 let first = session.next_place();
                 for request in requests() {
                     session.hold(request);
@@ -89,7 +93,7 @@ impl Chunks {
     /// The bytes from `offset` to the end of their chunk.
     fn bytes_from(&self, key: &str, offset: u64) -> Result<Bytes> {
         let request = || vec![Request::new(GET, &[Value::Text(key), Value::Int(offset as i64)])];
-        let mut found = self.run(READ_RETRIED_FOR, request, |row| {
+        let mut found = self.run(READING, request, |row| {
             let skipped = offset.saturating_sub(row.int(0)?.unwrap_or_default() as u64) as usize;
             Ok(Bytes::copy_from_slice(row.blob(1)?.and_then(|chunk| chunk.get(skipped..)).unwrap_or_default()))
         })?;
@@ -104,7 +108,7 @@ impl Files for Chunks {
             let chunk = blocks::next(source, CHUNK_BYTES)?;
             let values = [Value::Text(key), Value::Int(size as i64), Value::Blob(chunk.as_slice().into())];
             if !chunk.is_empty() || size == 0 {
-                self.run(WRITE_RETRIED_FOR, || vec![Request::new(PUT, &values)], |_| Ok(()))?;
+                self.run(STORING, || vec![Request::new(PUT, &values)], |_| Ok(()))?;
             }
             size += chunk.len() as u64;
             if (chunk.len() as u64) < CHUNK_BYTES {
@@ -119,22 +123,17 @@ impl Files for Chunks {
     }
 
     fn list(&self, group: &str) -> Result<Vec<(String, Timestamp)>> {
-        self.run(
-            READ_RETRIED_FOR,
-            || vec![Request::new(LIST, &[Value::Text(group)])],
-            |row| {
-                Ok((
-                    row.text(0)?.unwrap_or_default().to_owned(),
-                    Timestamp::from_millis(row.int(1)?.unwrap_or_default()),
-                ))
-            },
-        )
+        let request = || vec![Request::new(LIST, &[Value::Text(group)])];
+        self.run(READING, request, |row| {
+            let written = Timestamp::from_millis(row.int(1)?.unwrap_or_default());
+            Ok((row.text(0)?.unwrap_or_default().to_owned(), written))
+        })
     }
 
     fn delete(&self, keys: &[String]) -> Result<()> {
         for keys in keys.chunks(64) {
             let requests = || keys.iter().map(|key| Request::new(DELETE, &[Value::Text(key)])).collect();
-            self.run(READ_RETRIED_FOR, requests, |_| Ok(()))?;
+            self.run(DELETING, requests, |_| Ok(()))?;
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 use super::Server;
 use crate::model::Error;
+use crate::store::shortage;
 use std::{io, time::Duration};
 use tokio_postgres::error::{DbError, Severity, SqlState};
 
@@ -19,6 +20,10 @@ pub(super) enum Fault {
 }
 
 impl Fault {
+    pub fn not_connected() -> Self {
+        Self::Machine(io::ErrorKind::NotConnected.into())
+    }
+
     fn report(&self) -> Option<&DbError> {
         match self {
             Self::Postgres(error) => error.as_db_error(),
@@ -31,20 +36,29 @@ impl Fault {
     }
 
     /// Whether the server refused a statement and is still there, so that the transaction has certainly failed.
+    /// A cancellation can also land just after a commit.
     pub fn is_refusal(&self) -> bool {
         self.report().is_some_and(|report| report.parsed_severity() == Some(Severity::Error))
+            && !self.is(&SqlState::QUERY_CANCELED)
     }
 
     /// Whether the server was never reached, as opposed to being reached and saying no.
     pub fn is_unreachable(&self) -> bool {
         match self {
+            // `InvalidData` is how rustls reports a bad certificate.
             Self::Postgres(error) => {
-                let cause = std::error::Error::source(error).and_then(|cause| cause.downcast_ref::<io::Error>());
-                // This is how rustls reports a bad certificate.
-                error.is_closed() || cause.is_some_and(|cause| cause.kind() != io::ErrorKind::InvalidData)
+                error.is_closed() || self.cause().is_some_and(|cause| cause.kind() != io::ErrorKind::InvalidData)
             }
             Self::Silent(_) | Self::Machine(_) => true,
             Self::Caller(_) => false,
+        }
+    }
+
+    fn cause(&self) -> Option<&io::Error> {
+        match self {
+            Self::Postgres(error) => std::error::Error::source(error)?.downcast_ref(),
+            Self::Machine(error) => Some(error),
+            Self::Silent(_) | Self::Caller(_) => None,
         }
     }
 
@@ -76,9 +90,15 @@ impl Server {
             _ if fault.is(&SqlState::INVALID_CATALOG_NAME) => {
                 Error::failed(format!("cannot open the store {store}: {fault}; create it with createdb"))
             }
-            _ if fault.is_unreachable() => Error::unavailable(format!(
-                "cannot reach the store {store}: {fault}; check that PostgreSQL is running and the address is right"
+            // This is how a standby refuses to begin a write. During a failover it is soon promoted or passed over.
+            _ if fault.is(&SqlState::FEATURE_NOT_SUPPORTED) => Error::unavailable(format!(
+                "cannot write to the store {store}: {fault}; if that server is a standby, name the primary"
             )),
+            _ if fault.is_unreachable() => {
+                let remedy = fault.cause().and_then(shortage::remedy);
+                let remedy = remedy.unwrap_or("check that PostgreSQL is running and the address is right");
+                Error::unavailable(format!("cannot reach the store {store}: {fault}; {remedy}"))
+            }
             _ if fault.is_passing() => Error::unavailable(format!("the store {store} is not available: {fault}")),
             _ => Error::failed(format!("cannot use the store {store}: {fault}")),
         }

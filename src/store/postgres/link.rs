@@ -9,7 +9,7 @@ use futures_util::{FutureExt, TryFutureExt};
 use rustc_hash::FxHashMap;
 use std::sync::{Arc, atomic::Ordering::Relaxed};
 use std::time::{Duration, Instant};
-use std::{collections::VecDeque, future::poll_fn, thread};
+use std::{collections::VecDeque, future::poll_fn, io, panic::AssertUnwindSafe, thread};
 use tokio::{runtime::Runtime, task::JoinHandle};
 use tokio_postgres::error::SqlState;
 use tokio_postgres::{AsyncMessage, Client, Config, Row, Statement, types::Type};
@@ -69,7 +69,7 @@ impl Link {
         let config = &server.address.config;
         let hosts = config.get_hosts().len().max(1) as u32;
         let limit = config.get_connect_timeout().copied().unwrap_or_default().saturating_mul(hosts + 1);
-        let parts = runtime.run(limit, async {
+        let connect = async {
             if !server.is_pooled() {
                 let mut config = config.clone();
                 config.options(format!("{} {DIRECT}", config.get_options().unwrap_or_default()));
@@ -82,14 +82,17 @@ impl Link {
             let parts = dial(server, config.clone(), &on_notice).await?;
             server.pooled.store(true, Relaxed);
             Ok(parts)
-        })?;
+        };
+        // Tokio looks up a host's name on a new thread, and panics if it cannot start one.
+        let no_thread = |_| Err(io::Error::from_raw_os_error(libc::EAGAIN).into());
+        let parts =
+            runtime.run(limit, AssertUnwindSafe(connect).catch_unwind().map(|it| it.unwrap_or_else(no_thread)))?;
         let (pooled, last_used) = (server.is_pooled(), Instant::now());
         Ok(Self { parts: Some(parts), runtime, prepared: FxHashMap::default(), last_used, pooled, settings: None })
     }
 
     fn client(&self) -> Result<&Client, Fault> {
-        let closed = || std::io::Error::from(std::io::ErrorKind::NotConnected).into();
-        self.parts.as_ref().map(|(client, _)| client).ok_or_else(closed)
+        self.parts.as_ref().map(|(client, _)| client).ok_or_else(Fault::not_connected)
     }
 
     /// Whether the server has hung up, as it does on an idle link when it restarts.

@@ -14,11 +14,16 @@ pub(super) const BEGIN_WRITE: &str = "BEGIN ISOLATION LEVEL READ COMMITTED READ 
 
 /// Every statement is written for an index and a nested loop. The planner is held to those, because its statistics
 /// are always out of date for a queue, which is empty one moment and holds a million rows the next.
+///
+/// Should a BEGIN fail, as it does when it is cancelled, the statements sent behind it would each commit alone and
+/// without the lock. That is why the session is read-only outside its transactions.
 const SETTINGS: &str = "
     SELECT count(set_config(name, value, $1 = 1)) FROM (VALUES
         ('search_path', 'towpath, pg_temp'),
         ('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on')),
         ('idle_in_transaction_session_timeout', $2::text),
+        ('default_transaction_read_only', 'on'),
+        ('statement_timeout', '0'),
         ('lock_timeout', ($2 + 500)::text),
         ('plan_cache_mode', 'force_generic_plan'),
         ('enable_seqscan', 'off'),
@@ -58,7 +63,8 @@ impl Session {
         let settings = |local: bool| Request::new(SETTINGS, &[Value::Int(local.into()), Value::Int(millis)]);
         if link.pooled {
             self.held.extend([Request::new(begin, &[]), settings(true)]);
-            return Ok(());
+            // A pooled session cannot be made read-only, so nothing is written until BEGIN has been answered.
+            return if begin == BEGIN_WRITE { self.flush(&mut |_, _| Ok(())) } else { Ok(()) };
         }
         if link.settings.replace(patience) != Some(patience) {
             let set = link.exchange(&[settings(false)], 1, self.silence, &mut |_, _| Ok(()));
@@ -96,7 +102,8 @@ impl Session {
 
     pub fn script(&mut self, sql: &str) -> Result<(), Fault> {
         self.flush(&mut |_, _| Ok(()))?;
-        let result = self.link.as_ref().map_or_else(|| Err(not_connected()), |link| link.script(sql, self.silence));
+        let result =
+            self.link.as_ref().map_or_else(|| Err(Fault::not_connected()), |link| link.script(sql, self.silence));
         result.inspect_err(|_| self.disconnect())
     }
 
@@ -111,7 +118,7 @@ impl Session {
     }
 
     fn exchange(&mut self, awaited: usize, each: &mut OnRow<'_>) -> Result<(), Fault> {
-        let link = self.link.as_mut().ok_or_else(not_connected)?;
+        let link = self.link.as_mut().ok_or_else(Fault::not_connected)?;
         let result = link.exchange(&self.held, awaited, self.silence, each);
         self.held.clear();
         // Starting afresh also leaves behind a server that has become a standby.
@@ -127,10 +134,6 @@ impl Session {
             link.abandon();
         }
     }
-}
-
-fn not_connected() -> Fault {
-    std::io::Error::from(std::io::ErrorKind::NotConnected).into()
 }
 
 impl Drop for Session {

@@ -33,21 +33,41 @@ fn keeps_the_contract_in_a_schema_of_its_own_and_refuses_a_newer_format() {
 
 #[test]
 #[ignore = "needs PostgreSQL and PgBouncer; run scripts/test"]
-fn commits_are_synchronous_whatever_the_database_prefers_and_no_setting_leaks_to_others() {
+fn commits_are_synchronous_and_not_cut_short_whatever_the_database_prefers_and_no_setting_leaks_to_others() {
     on_each_route(|url| {
         let name = url.rsplit('/').next().unwrap();
         sql(&service("POSTGRES_URL"), &format!("ALTER DATABASE {name} SET synchronous_commit = off"));
+        sql(&service("POSTGRES_URL"), &format!("ALTER DATABASE {name} SET statement_timeout = '1min'"));
         let mut connection = connect(url);
         let mut setting = None;
         connection.begin(WRITE).unwrap();
-        let result = connection.query("SELECT current_setting('synchronous_commit')", &[&[]], &mut |_, row| {
+        let settings = "SELECT current_setting('synchronous_commit') || ' ' || current_setting('statement_timeout')";
+        let result = connection.query(settings, &[&[]], &mut |_, row| {
             setting = row.text(0)?.map(str::to_owned);
             Ok(())
         });
         result.and_then(|()| connection.commit()).unwrap();
-        assert_eq!(setting.as_deref(), Some("on"));
+        assert_eq!(setting.as_deref(), Some("on 0"));
         assert_eq!(sql(url, "SHOW synchronous_commit; SHOW enable_seqscan"), "off\non");
     });
+}
+
+#[test]
+#[ignore = "needs PostgreSQL; run scripts/test"]
+fn writes_that_were_sent_behind_a_begin_that_failed_are_not_kept() {
+    const SPOIL_BEGIN: &str = "DO $$ BEGIN
+        EXECUTE 'DEALLOCATE ' || name FROM pg_prepared_statements WHERE statement LIKE 'BEGIN%WRITE'; END $$";
+    let database = Database::create(&service("POSTGRES_URL"));
+    let mut connection = connect(&database.url);
+    connection.begin(WRITE).and_then(|()| connection.now()).unwrap();
+    connection.execute(SPOIL_BEGIN, &[]).and_then(|()| connection.commit()).unwrap();
+    connection.begin(WRITE).unwrap();
+    put(&mut *connection, "stray", b"");
+    connection.commit().unwrap_err();
+    let others = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()";
+    drop(connection);
+    assert!((0..1_000).any(|_| sql(&database.url, others) == "0"));
+    assert_eq!(sql(&database.url, "SELECT count(*) FROM towpath.records WHERE kind = 'test'"), "0");
 }
 
 /// The holder stops either between statements, or while an answer is being sent to it.
