@@ -2,24 +2,28 @@
 
 use super::Files;
 use crate::model::{Error, Result, Timestamp};
+use crate::store::shortage;
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, BufWriter, ErrorKind, Read, Seek, SeekFrom};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::{collections::BTreeSet, ops::Range};
+use std::time::{Duration, Instant};
+use std::{collections::BTreeSet, ops::Range, thread};
 
 const WRITE_BUFFER_BYTES: usize = 128 * 1024;
+/// A reader may be half-way through an answer, and so cannot be told to try again.
+const OPEN_RETRIED_FOR: Duration = Duration::from_secs(10);
 
 /// The folder is made when the first file is put in it.
 pub(crate) struct Folder(pub PathBuf);
 
 impl Folder {
     fn error(&self, action: &str, name: &str, error: io::Error) -> Error {
-        let advice = match error.kind() {
-            ErrorKind::StorageFull | ErrorKind::QuotaExceeded => "; free some space there",
-            _ => "",
-        };
-        Error::failed(format!("cannot {action} {}: {error}{advice}", self.0.join(name).display()))
+        let message = format!("cannot {action} {}: {error}", self.0.join(name).display());
+        match shortage::remedy(&error) {
+            Some(remedy) => Error::unavailable(format!("{message}; {remedy}")),
+            None => Error::failed(message),
+        }
     }
 }
 
@@ -35,7 +39,15 @@ impl Files for Folder {
     }
 
     fn open(&self, key: &str, range: Range<u64>) -> Result<Box<dyn Read + Send>> {
-        let mut file = File::open(self.0.join(key)).map_err(|error| self.error("open", key, error))?;
+        let started = Instant::now();
+        let mut file = loop {
+            match File::open(self.0.join(key)) {
+                Err(error) if shortage::remedy(&error).is_some() && started.elapsed() < OPEN_RETRIED_FOR => {
+                    thread::sleep(Duration::from_millis(20));
+                }
+                opened => break opened.map_err(|error| self.error("open", key, error))?,
+            }
+        };
         file.seek(SeekFrom::Start(range.start)).map_err(|error| self.error("read", key, error))?;
         Ok(Box::new(file.take(range.end.saturating_sub(range.start))))
     }
@@ -93,12 +105,27 @@ pub(crate) fn create_private_folder(folder: &Path) -> io::Result<()> {
 }
 
 fn sync_parent(path: &Path) -> io::Result<()> {
-    path.parent().map_or(Ok(()), |parent| File::open(parent)?.sync_all())
+    match path.parent().map_or(Ok(()), |parent| File::open(parent)?.sync_all()) {
+        // POSIX lets a file system refuse to sync a folder, as some SMB and FUSE ones do.
+        Err(error) if matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::Unsupported) => Ok(()),
+        synced => synced,
+    }
 }
 
 fn unless_gone<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         other => other.map(Some),
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_system_that_cannot_sync_folders_is_no_error() {
+        assert!(File::open("/proc").unwrap().sync_all().is_err());
+        sync_parent(Path::new("/proc/self")).unwrap();
     }
 }

@@ -2,15 +2,18 @@
 
 use super::{Files, blocks};
 use crate::model::{Error, Result, Timestamp};
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{StreamExt, TryStreamExt, future, stream};
+use object_store::Error::{Generic, NotFound};
 use object_store::aws::{AmazonS3, AmazonS3Builder};
-use object_store::{MultipartUpload, ObjectStore, ObjectStoreExt, path::Path};
-use std::{env, io::Read, ops::Range, sync::Arc};
+use object_store::{ClientOptions, MultipartUpload, ObjectStore, ObjectStoreExt, path::Path};
+use std::{env, io::Read, ops::Range, sync::Arc, time::Duration};
 use tokio::runtime::Runtime;
 
 /// S3 takes at most 10,000 parts, so they grow by this much after each thousand. That reaches 430 GiB.
 const PART_BYTES: u64 = 8 << 20;
 const READ_BYTES: u64 = 4 << 20;
+/// The client's own 30 s would cover a whole part, which a slow or shared uplink could then never send.
+const LONGEST_REQUEST: Duration = Duration::from_secs(600);
 
 #[derive(Clone)]
 pub(super) struct S3(Arc<Bucket>);
@@ -34,6 +37,7 @@ impl S3 {
         let (bucket, prefix) = path.split_once('/').unwrap_or((path, ""));
         let mut builder =
             AmazonS3Builder::new().with_bucket_name(bucket).with_access_key_id(key).with_secret_access_key(secret);
+        builder = builder.with_client_options(ClientOptions::new().with_timeout(LONGEST_REQUEST));
         if let Some(token) = variable("AWS_SESSION_TOKEN") {
             builder = builder.with_token(token);
         }
@@ -67,7 +71,7 @@ impl Bucket {
         let message = |error: &dyn std::fmt::Display| format!("cannot {action} in {}: {error}", self.place);
         let runtime = self.runtime.as_ref().ok_or_else(|| Error::failed(message(&"it is closed")))?;
         runtime.block_on(work).map_err(|error| match error {
-            object_store::Error::Generic { .. } => Error::unavailable(message(&error)),
+            Generic { .. } => Error::unavailable(message(&error)),
             _ => Error::failed(message(&error)),
         })
     }
@@ -130,6 +134,8 @@ impl Files for S3 {
     fn delete(&self, keys: &[String]) -> Result<()> {
         let paths: Vec<_> = keys.iter().map(|key| Ok(self.0.path(key))).collect();
         let deleted = self.0.store.delete_stream(stream::iter(paths).boxed());
-        self.0.run("delete files", deleted.try_for_each(|_| async { Ok(()) }))
+        // Amazon's S3 deletes a missing object without complaint, but not all of its likenesses do.
+        let deleted = deleted.filter(|result| future::ready(!matches!(result, Err(NotFound { .. }))));
+        self.0.run("delete files", deleted.try_for_each(|_| future::ok(())))
     }
 }
