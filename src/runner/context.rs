@@ -168,7 +168,7 @@ impl Context {
         let state = serde_json::to_vec(state)
             .map_err(|error| Error::invalid(format!("the checkpoint is not JSON: {error}")))?;
         bounds::check_size("the checkpoint", state.len(), bounds::CHECKPOINT_BYTES)?;
-        let checkpoint = Checkpoint { state: state.into(), product: self.product(Vec::new())? };
+        let checkpoint = Checkpoint { state: state.into(), product: self.product(&mut Vec::new())? };
         Ok(self.0.surroundings.seat.holder.save_checkpoint(self.0.attempt.id, self.0.attempt.fence, checkpoint))
     }
 
@@ -196,15 +196,16 @@ impl Context {
     }
 
     /// All that has been made so far, with whatever is too large for a row in the result store.
-    pub(super) fn product(&self, mut output: Vec<u8>) -> Result<Product> {
+    /// After an error it may be called again.
+    pub(super) fn product(&self, output: &mut Vec<u8>) -> Result<Product> {
         let mut made = self.0.made.lock();
         self.store_past(&mut made, bounds::INLINE_BYTES)?;
         let result = |(name, growing): (&String, &Growing)| {
             let content = Content { parts: growing.parts.clone(), tail: growing.tail.clone().into() };
             NamedResult { name: name.clone(), media_type: growing.media_type.clone(), content }
         };
-        let parts = if output.len() > bounds::INLINE_BYTES { vec![self.store(&mut output)?] } else { Vec::new() };
-        let output = Content { parts, tail: output.into() };
+        let parts = if output.len() > bounds::INLINE_BYTES { vec![self.store(output)?] } else { Vec::new() };
+        let output = Content { parts, tail: std::mem::take(output).into() };
         Ok(Product { output, log: Content::default(), results: made.results.iter().map(result).collect() })
     }
 
@@ -245,13 +246,9 @@ impl ResultWriter {
     /// Sets the media type, in place of the one that the name suggests.
     pub fn set_media_type(&mut self, media_type: &str) -> Result<()> {
         bounds::check_name("the media type", media_type)?;
-        self.context
-            .0
-            .made
-            .lock()
-            .results
-            .entry(self.name.clone())
-            .and_modify(|growing| growing.media_type = media_type.into());
+        if let Some(growing) = self.context.0.made.lock().results.get_mut(&self.name) {
+            growing.media_type = media_type.into();
+        }
         Ok(())
     }
 }
@@ -261,7 +258,7 @@ impl io::Write for ResultWriter {
         if self.context.0.has_ended.load(Ordering::Relaxed) {
             return Err(io::Error::other("the attempt has ended, so its results can no longer change"));
         }
-        let (mut made, bytes) = (self.context.0.made.lock(), &bytes[..bytes.len().min(BUFFERED_BYTES)]);
+        let (mut made, bytes) = (self.context.0.made.lock(), bytes.get(..BUFFERED_BYTES).unwrap_or(bytes));
         self.context.store_past(&mut made, BUFFERED_BYTES).map_err(io::Error::other)?;
         made.buffered += bytes.len();
         made.results.get_mut(&self.name).into_iter().for_each(|growing| growing.tail.extend_from_slice(bytes));

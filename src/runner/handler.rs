@@ -1,7 +1,7 @@
 //! Runs one attempt of a Rust handler, on its slot's own thread, so that a busy handler starves nothing else.
 
 use super::{Context, Seat, States};
-use crate::model::{Ending, Failure, FailureKind, Outcome, Product};
+use crate::model::{Ending, ErrorCode, Failure, FailureKind, Outcome, Product, Result};
 use futures_util::future::LocalBoxFuture;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::{any::Any, fmt, time::Duration};
@@ -92,7 +92,7 @@ pub(crate) fn run(handler: &Handler, context: &Context) -> Outcome {
         (Ok(Err(error)), _) => (Ending::Failed(error.0), Vec::new()),
         (Err(panic), _) => (Ending::Failed(panicked(&*panic).into()), Vec::new()),
     };
-    match context.product(output) {
+    match patient_product(context, output) {
         Ok(product) => Outcome { ending, product, took },
         // A failure stands even if what came with it cannot be kept.
         Err(_) if ending != Ending::Done => Outcome { ending, product: Product::default(), took },
@@ -100,6 +100,27 @@ pub(crate) fn run(handler: &Handler, context: &Context) -> Outcome {
             tracing::warn!("job {}, item {}: {error}; the item will run again", attempt.id.job, attempt.id.item);
             std::thread::sleep(SHORTAGE_PAUSE);
             Outcome::empty(Ending::Interrupted)
+        }
+    }
+}
+
+/// Finished work waits out a full disk or an outage of the result store.
+fn patient_product(context: &Context, mut output: Vec<u8>) -> Result<Product> {
+    let (attempt, Surroundings { seat, .. }, _) = context.parts();
+    let mut has_warned = false;
+    loop {
+        match context.product(&mut output) {
+            Err(error) if error.code() == ErrorCode::Unavailable && !seat.stop.is_set() => {
+                if !std::mem::replace(&mut has_warned, true) {
+                    tracing::warn!(
+                        "job {}, item {}: {error}; it waits to store its results",
+                        attempt.id.job,
+                        attempt.id.item
+                    );
+                }
+                std::thread::sleep(SHORTAGE_PAUSE);
+            }
+            product => return product,
         }
     }
 }

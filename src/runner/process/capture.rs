@@ -1,9 +1,7 @@
 //! Keeps one stream of a child's output in bounded memory.
 
-use super::Trouble;
+use super::{Trouble, shelf::Shelf};
 use crate::model::{Content, Part, bounds};
-use crate::runner::Attempt;
-use crate::store::files::Files;
 use bytes::Bytes;
 use std::io::{self, Seek, Write};
 use std::{fs::File, path::Path};
@@ -70,14 +68,13 @@ impl Capture {
     }
 
     /// Everything so far, storing only what has not been stored before.
-    pub fn content(&mut self, files: &dyn Files, attempt: &Attempt) -> Result<Content, Trouble> {
+    pub fn content(&mut self, shelf: &Shelf) -> Result<Content, Trouble> {
         if let Some(trouble) = &self.trouble {
             return Err(trouble.clone());
         }
-        if let Some(mut spool) = self.spool.take() {
-            let key = attempt.new_file_key();
-            let size = spool.rewind().map_err(Trouble::of_scratch).and_then(|()| Ok(files.put(&key, &mut spool)?));
-            self.stored.push(Part { key, size: size.inspect_err(|trouble| self.trouble = Some(trouble.clone()))? });
+        if let Some(spool) = self.spool.take() {
+            let part = shelf.put(&spool, 0..u64::MAX, &mut None);
+            self.stored.push(part.inspect_err(|trouble| self.trouble = Some(trouble.clone()))?);
         }
         Ok(Content { parts: self.stored.clone(), tail: Bytes::copy_from_slice(&self.tail) })
     }

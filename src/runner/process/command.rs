@@ -18,7 +18,6 @@ use std::{path::Path, time::Duration};
 pub(super) struct Fixtures {
     results: Folder,
     channel: Channel,
-    is_clean: bool,
     /// Whether the last command was over in a moment, without filling a pipe.
     was_brief: bool,
 }
@@ -28,7 +27,7 @@ const BRIEF: Duration = Duration::from_millis(10);
 impl Fixtures {
     pub fn new(bench: &Bench) -> Result<Self, Trouble> {
         let channel = Channel::open(bench.new_path("channel")?).map_err(Trouble::of_scratch)?;
-        Ok(Self { channel, results: Folder::at(bench.new_path("results")?)?, is_clean: true, was_brief: false })
+        Ok(Self { channel, results: Folder::at(bench.new_path("results")?)?, was_brief: false })
     }
 
     /// An error means that the command never started.
@@ -39,7 +38,7 @@ impl Fixtures {
         devices: &Devices,
         attempt: &Attempt,
     ) -> Result<Outcome, Trouble> {
-        if !std::mem::take(&mut self.is_clean) {
+        if !self.results.is_untouched() {
             self.results.clear()?;
         }
         let work = Work::begin(bench, program, attempt, &self.results.path)?;
@@ -73,8 +72,8 @@ impl Fixtures {
         let ending = run.follow(&mut child, &mut self.channel, &self.results.path);
         let took = bench.supervisor.clock().saturating_sub(started);
         self.channel.hang_up();
-        (self.was_brief, self.is_clean) = (took < BRIEF, self.results.is_untouched());
-        Ok(run.work.end(ending, (!self.is_clean).then_some(&self.results.path), took))
+        self.was_brief = took < BRIEF;
+        Ok(run.work.end(ending, (!self.results.is_untouched()).then_some(&self.results.path), took))
     }
 }
 

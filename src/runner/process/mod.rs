@@ -7,6 +7,7 @@ mod environment;
 mod launch;
 mod on_error;
 mod results;
+mod shelf;
 mod trouble;
 mod warm;
 mod work;
@@ -203,7 +204,9 @@ impl Bench {
     }
 
     fn new_path(&self, purpose: &str) -> Result<PathBuf, Trouble> {
-        Ok(self.scratch()?.join(format!("{purpose}-{}-{:08x}", self.seat.slot, fastrand::u32(..))))
+        self.scratch()?;
+        let scratch = self.supervisor.restored_scratch().map_err(Trouble::of_scratch)?;
+        Ok(scratch.join(format!("{purpose}-{}-{:08x}", self.seat.slot, fastrand::u32(..))))
     }
 
     fn spawn(&self, launch: &Launch, values: &Values, variables: &Variables, input: Input) -> Result<Child, Trouble> {
@@ -227,12 +230,16 @@ impl Bench {
         self.is_stopped_within(Duration::from_millis(500))
     }
 
+    fn pause_after_shortage(&self) {
+        self.is_stopped_within(Duration::from_millis(fastrand::u64(200..600)));
+    }
+
     /// `uncharged` is the ending for what is nobody's fault.
     fn ending(&self, trouble: Trouble, uncharged: Ending) -> Ending {
         match trouble {
             Trouble::Machine(message) => {
                 self.supervisor.warn(&format!("{message}; the item will be tried again, and is not charged"));
-                self.is_stopped_within(Duration::from_millis(fastrand::u64(200..600)));
+                self.pause_after_shortage();
                 uncharged
             }
             Trouble::Job(message) => Ending::CannotRun(message),

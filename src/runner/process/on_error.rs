@@ -15,7 +15,6 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 pub(super) fn ask(bench: &Bench, script: &str, failed: &FailedAttempt, workdir: Option<&Path>) -> Result<Directive> {
     let complain = |what: &str| Error::failed(format!("the --on-error command {what}"));
-    let unstarted = |trouble: Trouble| complain(&format!("did not start: {}", trouble.message()));
     // As a value, the script keeps its braces.
     let command = Command {
         workdir: workdir.map(|folder| Bytes::copy_from_slice(folder.as_os_str().as_bytes())),
@@ -26,7 +25,16 @@ pub(super) fn ask(bench: &Bench, script: &str, failed: &FailedAttempt, workdir: 
     let values = Values { item: script.as_bytes(), ..Values::default() };
     let mut variables = Variables::default();
     variables.set("TOWPATH_JOB", failed.job).set("TOWPATH_ITEM", failed.item).set("TOWPATH_ATTEMPT", failed.attempt);
-    let mut child = bench.spawn(&launch, &values, &variables, Input::Pipe).map_err(unstarted)?;
+    let mut child = loop {
+        match bench.spawn(&launch, &values, &variables, Input::Pipe) {
+            // The built-in answer could give up on an item that the command would have kept.
+            Err(Trouble::Machine(message)) => {
+                bench.supervisor.warn(&format!("{message}; the --on-error command will be tried again"));
+                bench.pause_after_shortage();
+            }
+            started => break started.map_err(|trouble| complain(&format!("did not start: {}", trouble.message())))?,
+        }
+    };
     child.send(|line| {
         let _ = serde_json::to_writer(&mut *line, failed);
         line.push(b'\n');

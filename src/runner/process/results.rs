@@ -1,8 +1,8 @@
 //! Moves files between an attempt's folders and the result store.
 
 use super::Trouble;
+use super::shelf::{Digesting, Shelf};
 use crate::model::{Content, Error, ErrorCode, NamedResult, Part, bounds};
-use crate::runner::Attempt;
 use crate::runner::supervisor::remove_tree;
 use crate::store::files::{self, Files};
 use rustix::fs::{Mode, OFlags};
@@ -12,7 +12,7 @@ use std::io::{self, Read, Seek};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
-use std::{collections::BTreeMap, ffi::CString, sync::Arc};
+use std::{collections::BTreeMap, ffi::CString, ops::Range, sync::Arc};
 
 /// A folder that is used for item after item, and is known to be untouched for the price of one `stat`.
 pub(super) struct Folder {
@@ -96,12 +96,7 @@ impl Ledger {
     }
 
     /// The regular files in and below `folder`. Of a file that has only grown, only the new end is stored.
-    pub fn collect(
-        &mut self,
-        folder: &Path,
-        (files, attempt): (&dyn Files, &Attempt),
-        is_last: bool,
-    ) -> Result<Vec<NamedResult>, Trouble> {
+    pub fn collect(&mut self, folder: &Path, shelf: &Shelf) -> Result<Vec<NamedResult>, Trouble> {
         let mut room = bounds::INLINE_RESULTS_BYTES;
         let mut results = Vec::new();
         for name in list(folder)? {
@@ -113,15 +108,12 @@ impl Ledger {
                 opened => File::from(opened.map_err(|errno| unreadable(errno.into()))?),
             };
             let mut stored = self.0.remove(&name).unwrap_or_default();
-            let new_bytes = stored.skip(&mut file).map_err(unreadable)?;
-            let mut tail = Vec::new();
+            let new = stored.skip(&mut file).map_err(unreadable)?;
+            let (new_bytes, mut tail) = (new.end - new.start, Vec::new());
             if new_bytes <= room.min(bounds::INLINE_BYTES) as u64 {
                 room -= file.take(new_bytes).read_to_end(&mut tail).map_err(unreadable)?;
             } else {
-                stored.digest.take_if(|_| is_last);
-                let key = attempt.new_file_key();
-                let size = files.put(&key, &mut Digesting(file.take(new_bytes), stored.digest.as_mut()))?;
-                stored.parts.push(Part { key, size });
+                stored.parts.push(shelf.put(&file, new, &mut stored.digest)?);
             }
             results.push(NamedResult::new(name.clone(), Content { parts: stored.parts.clone(), tail: tail.into() }));
             self.0.insert(name, stored);
@@ -131,8 +123,8 @@ impl Ledger {
 }
 
 impl Stored {
-    /// Moves past what is stored, or forgets that if the file no longer starts with it. Gives how much follows.
-    fn skip(&mut self, file: &mut File) -> io::Result<u64> {
+    /// Moves past what is stored, or forgets that if the file no longer starts with it. Gives what follows.
+    fn skip(&mut self, file: &mut File) -> io::Result<Range<u64>> {
         let metadata = file.metadata()?;
         let is_unwritten = self.stamp.is_some() && self.stamp == stamp(&metadata);
         self.stamp = stamp(&metadata);
@@ -141,7 +133,7 @@ impl Stored {
             (self.parts, self.digest) = (Vec::new(), Some(Sha256::new()));
         }
         let start = file.seek(io::SeekFrom::Start(self.parts.iter().map(|part| part.size).sum()))?;
-        Ok(metadata.len().saturating_sub(start))
+        Ok(start..metadata.len().max(start))
     }
 }
 
@@ -149,16 +141,6 @@ fn digest(file: &mut File, parts: &[Part]) -> io::Result<Sha256> {
     let mut digest = Sha256::new();
     io::copy(&mut Digesting(file.take(parts.iter().map(|part| part.size).sum()), Some(&mut digest)), &mut io::sink())?;
     Ok(digest)
-}
-
-struct Digesting<'a, R>(R, Option<&'a mut Sha256>);
-
-impl<R: Read> Read for Digesting<'_, R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.0.read(buffer)?;
-        self.1.iter_mut().for_each(|digest| digest.update(buffer.get(..count).unwrap_or_default()));
-        Ok(count)
-    }
 }
 
 /// The relative paths of regular files, in order. Links and special files are passed over.

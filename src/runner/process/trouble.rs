@@ -1,6 +1,7 @@
 //! Decides whose fault it is when an attempt cannot go on, and words the failures of commands.
 
 use crate::model::{Error, Failure, FailureKind};
+use crate::store::shortage;
 use std::os::unix::process::ExitStatusExt;
 use std::{fmt::Display, io, process::ExitStatus};
 
@@ -18,16 +19,18 @@ pub(super) enum Trouble {
 impl Trouble {
     /// A shortage is the machine's fault; any other error is blamed as `otherwise` says.
     pub fn of(doing: impl Display, error: &io::Error, otherwise: fn(String) -> Self) -> Self {
-        use io::ErrorKind::*;
-        let is_shortage = matches!(error.kind(), WouldBlock | OutOfMemory | StorageFull | QuotaExceeded | ExecutableFileBusy)
-            // `tempfile` keeps the number only in its message.
-            || [libc::EMFILE, libc::ENFILE].iter().any(|errno| error.to_string().contains(&format!("(os error {errno})")));
         let message = format!("cannot {doing}: {error}");
-        if is_shortage { Self::Machine(message) } else { otherwise(message) }
+        match shortage::remedy(error) {
+            Some(remedy) => Self::Machine(format!("{message}; {remedy}")),
+            None if error.kind() == io::ErrorKind::ExecutableFileBusy => Self::Machine(message),
+            None => otherwise(message),
+        }
     }
 
+    /// A folder that somebody has cleared away is made again for the next try.
     pub fn of_scratch(error: io::Error) -> Self {
-        Self::of("use the scratch folder (TMPDIR chooses its place)", &error, Self::Job)
+        let blame = if error.kind() == io::ErrorKind::NotFound { Self::Machine } else { Self::Job };
+        Self::of("use the scratch folder (TMPDIR chooses its place)", &error, blame)
     }
 
     pub fn message(&self) -> &str {

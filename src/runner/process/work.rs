@@ -2,7 +2,7 @@
 
 use super::capture::Capture;
 use super::results::{self, Ledger};
-use super::{Bench, Trouble};
+use super::{Bench, Trouble, shelf::Shelf};
 use crate::model::task::param_of_upload;
 use crate::model::template::is_same_name;
 use crate::model::{Checkpoint, Ending, ErrorCode, Failure, FailureKind, Outcome, Product, bounds};
@@ -50,10 +50,10 @@ impl<'a> Work<'a> {
     }
 
     /// `results` is `None` where the folder is known to be empty.
-    fn product(&mut self, results: Option<&Path>, is_last: bool) -> Result<Product, Trouble> {
-        let (files, attempt) = (&*self.bench.seat.files, self.attempt);
-        let results = results.map(|folder| self.ledger.collect(folder, (files, attempt), is_last)).transpose()?;
-        let (output, log) = (self.output.content(files, attempt)?, self.log.content(files, attempt)?);
+    fn product(&mut self, results: Option<&Path>, is_finished: bool) -> Result<Product, Trouble> {
+        let shelf = Shelf { bench: self.bench, attempt: self.attempt, is_finished };
+        let results = results.map(|folder| self.ledger.collect(folder, &shelf)).transpose()?;
+        let (output, log) = (self.output.content(&shelf)?, self.log.content(&shelf)?);
         Ok(Product { output, log, results: results.unwrap_or_default() })
     }
 

@@ -6,7 +6,7 @@ use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous, munmap};
 use rustix::process::Pid;
 use rustix::time::{ClockId, clock_gettime};
 use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
-use std::{io, ptr, time::Duration};
+use std::{io, ptr};
 
 pub(super) struct Board {
     memory: *mut AtomicI64,
@@ -19,8 +19,7 @@ unsafe impl Send for Board {}
 unsafe impl Sync for Board {}
 
 const DEADLINE: usize = 0;
-/// The time spent paused so far or, while paused, the complement of the clock's last reading.
-const CLOCK: usize = 1;
+const PAUSED: usize = 1;
 const FIRST_CELL: usize = 2;
 
 /// Nanoseconds on a clock that all processes share.
@@ -62,19 +61,12 @@ impl Board {
     }
 
     pub fn is_paused(&self) -> bool {
-        self.get(CLOCK) < 0
+        self.get(PAUSED) != 0
     }
 
     /// Only the watchdog calls this.
     pub fn set_paused(&self, is_paused: bool) {
-        let reading = self.clock().as_nanos() as i64;
-        self.set(CLOCK, if is_paused { !reading } else { now() - reading });
-    }
-
-    /// A clock that stands still while children are paused.
-    pub fn clock(&self) -> Duration {
-        let word = self.get(CLOCK);
-        Duration::from_nanos(if word < 0 { !word } else { now() - word } as u64)
+        self.set(PAUSED, is_paused.into());
     }
 
     /// Each holds a child's process id, its negative until the child has called `exec`, or zero.

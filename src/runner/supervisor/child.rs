@@ -196,7 +196,7 @@ impl Child {
             let (start, mut checked) = (Instant::now(), None::<Instant>);
             while start.elapsed() < GRACE {
                 if self.has_exited && checked.is_none_or(|checked| checked.elapsed() > start.elapsed() / 8) {
-                    if !family::is_alive(self.pid) {
+                    if !family::may_be_alive(self.pid) {
                         break;
                     }
                     checked = Some(Instant::now());
@@ -210,12 +210,12 @@ impl Child {
     }
 
     fn kill(&self) {
-        // Only a process that is stuck in the kernel takes this long.
+        // Only a process that is stuck in the kernel, or a node with no descriptor to look by, takes this long.
         const LONGEST: Duration = Duration::from_secs(10);
         let start = Instant::now();
         loop {
             family::signal(iter::once(self.pid), Signal::KILL);
-            if !family::is_alive(self.pid) || start.elapsed() > LONGEST {
+            if !family::may_be_alive(self.pid) || start.elapsed() > LONGEST {
                 return;
             }
             std::thread::sleep(start.elapsed().min(TICK));
@@ -226,6 +226,7 @@ impl Child {
         self.supervisor.free_cell(self.cell);
         (self.has_exited, self.is_reaped) = (true, true);
         let ended = rustix::io::retry_on_intr(|| waitpid(Some(self.pid), WaitOptions::empty()))?;
+        family::reap_orphans(self.pid);
         Ok(ExitStatus::from_raw(ended.ok_or(Errno::CHILD)?.1.as_raw()))
     }
 }

@@ -2,6 +2,7 @@
 
 mod board;
 mod child;
+mod clock;
 mod family;
 mod scratch;
 mod spawn;
@@ -14,6 +15,7 @@ pub(super) use spawn::Image;
 use super::Stop;
 use crate::model::{Error, Result, bounds};
 use board::Board;
+use clock::Clock;
 use parking_lot::Mutex;
 use rustix::process::{Pid, Resource, Signal, getrlimit};
 use scratch::Scratch;
@@ -27,6 +29,7 @@ use watchdog::Watchdog;
 pub(crate) struct Supervisor {
     slots: usize,
     board: Board,
+    clock: Clock,
     /// For each cell of the board that is taken, the stop signal of the slot that took it.
     tenants: Mutex<Vec<Option<Arc<Stop>>>>,
     /// Started with the first child, so that a node that runs only handlers has neither this nor a site.
@@ -45,7 +48,7 @@ impl Supervisor {
         let board = Board::new(slots.max(1) * (bounds::WARM_PROCESSES_PER_SLOT + 1))
             .map_err(|error| Error::failed(format!("cannot set up the supervision of commands: {error}")))?;
         let (tenants, watchdog, site, last_warning) = Default::default();
-        Ok(Arc::new(Self { slots, board, tenants, watchdog, site, last_warning }))
+        Ok(Arc::new(Self { slots, board, clock: Clock::new(), tenants, watchdog, site, last_warning }))
     }
 
     /// Lets children run until then, and continues them if they were paused.
@@ -70,8 +73,9 @@ impl Supervisor {
     }
 
     fn set_deadline(&self, deadline: i64) {
-        self.board.set_deadline(deadline);
         let mut watchdog = self.watchdog.lock();
+        self.clock.run_until(deadline);
+        self.board.set_deadline(deadline);
         if let Some(site) = self.site.get()
             && !watchdog.as_ref().is_some_and(Watchdog::wake)
         {
@@ -79,13 +83,18 @@ impl Supervisor {
         }
     }
 
-    /// A clock that stands still while children are paused. Timeouts go by it.
+    /// The time that children have had under a lease. Timeouts go by it.
     pub(super) fn clock(&self) -> Duration {
-        self.board.clock()
+        self.clock.read()
     }
 
     pub(super) fn scratch(&self) -> io::Result<&Path> {
         Ok(&self.site()?.scratch.path)
+    }
+
+    /// As [`Self::scratch`], making the folder again if somebody has cleared it away.
+    pub(super) fn restored_scratch(&self) -> io::Result<&Path> {
+        self.site()?.scratch.restore()
     }
 
     fn site(&self) -> io::Result<&Site> {

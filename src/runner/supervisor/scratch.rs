@@ -1,14 +1,15 @@
 //! A node's private folder for results in the making, uploads and spooled output.
 
-use std::fs::{self, File, Permissions};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use parking_lot::Mutex;
+use std::fs::{self, DirBuilder, File, Metadata, Permissions};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::{env, io, time::Duration};
 
 pub(super) struct Scratch {
     pub path: PathBuf,
     /// Tells later nodes that the folder is in use.
-    _lock: File,
+    lock: Mutex<File>,
 }
 
 impl Scratch {
@@ -26,12 +27,29 @@ impl Scratch {
         remove_abandoned(parent, &prefix);
         let folder =
             tempfile::Builder::new().prefix(&prefix).permissions(Permissions::from_mode(0o700)).tempdir_in(parent)?;
-        let lock = File::open(&folder)?;
-        // Where locks do not work, nobody else can take this one either.
-        let _ = lock.try_lock();
-        File::create(folder.path().join(MARK))?;
-        Ok(Self { path: folder.keep(), _lock: lock })
+        Ok(Self { lock: claim(folder.path())?.into(), path: folder.keep() })
     }
+
+    pub fn restore(&self) -> io::Result<&Path> {
+        let mut lock = self.lock.lock();
+        if !fs::symlink_metadata(&self.path).is_ok_and(|found| is_own_folder(&found)) {
+            DirBuilder::new().mode(0o700).create(&self.path)?;
+            *lock = claim(&self.path)?;
+        }
+        Ok(&self.path)
+    }
+}
+
+fn claim(folder: &Path) -> io::Result<File> {
+    let lock = File::open(folder)?;
+    // Where locks do not work, nobody else can take this one either.
+    let _ = lock.try_lock();
+    File::create(folder.join(MARK))?;
+    Ok(lock)
+}
+
+fn is_own_folder(metadata: &Metadata) -> bool {
+    metadata.is_dir() && metadata.uid() == rustix::process::geteuid().as_raw()
 }
 
 /// Made once the folder is locked, and proof that it is one of ours.
@@ -42,7 +60,7 @@ fn remove_abandoned(parent: &Path, prefix: &str) {
     const LEFT_TO_WATCHDOG: Duration = Duration::from_secs(60);
     let entries = fs::read_dir(parent).into_iter().flatten().flatten();
     for entry in entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes())) {
-        let is_ours = entry.metadata().is_ok_and(|it| it.is_dir() && it.uid() == rustix::process::geteuid().as_raw());
+        let is_ours = entry.metadata().is_ok_and(|found| is_own_folder(&found));
         let made = fs::metadata(entry.path().join(MARK)).and_then(|mark| mark.modified());
         let is_old = made.is_ok_and(|made| made.elapsed().is_ok_and(|age| age > LEFT_TO_WATCHDOG));
         if is_ours && is_old && File::open(entry.path()).is_ok_and(|folder| folder.try_lock().is_ok()) {
