@@ -10,6 +10,7 @@ pub(crate) mod input;
 mod paths;
 mod print;
 mod run;
+mod runtime;
 mod signals;
 mod tips;
 
@@ -19,7 +20,6 @@ use commands::Subcommand;
 use exit::Exit;
 use global::Global;
 use std::process::ExitCode;
-use tokio::runtime::Builder;
 
 const LONG_ABOUT: &str = "\
 Runs jobs that must finish.
@@ -48,9 +48,7 @@ pub fn main() -> ExitCode {
 }
 
 fn execute(command: Subcommand, global: &Global) -> Result<Exit> {
-    let mut runtime = if command.serves_http() { Builder::new_multi_thread() } else { Builder::new_current_thread() };
-    let runtime = runtime.enable_all().build();
-    let runtime = runtime.map_err(|error| Error::failed(format!("cannot start: {error}")))?;
+    let runtime = runtime::start(command.serves_http())?;
     let exit = runtime.block_on(command.execute(global));
     // A thread may still be blocked on a pipe that nobody tends.
     runtime.shutdown_background();
