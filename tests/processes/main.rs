@@ -8,13 +8,12 @@ mod checkpoints;
 mod lifetime;
 mod on_error;
 mod output;
-mod shortage;
 mod templates;
 mod warm;
 
 use serde_json::Value;
 use std::{fs, os::unix::fs::PermissionsExt};
-use support::{Sandbox, wait_for};
+use support::{Sandbox, is_stopped, wait_for};
 
 /// A sandbox that holds a shell script as `./task`.
 fn with_task(script: &str) -> Sandbox {
@@ -36,10 +35,6 @@ fn pids(sandbox: &Sandbox, count: usize) -> Vec<u32> {
         let pids: Vec<_> = sandbox.read("pids").lines().map(|line| line.parse().unwrap()).collect();
         (pids.len() >= count).then_some(pids)
     })
-}
-
-fn is_stopped(pid: u32) -> bool {
-    fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| stat.contains(") T "))
 }
 
 fn items(sandbox: &Sandbox) -> Vec<Value> {
