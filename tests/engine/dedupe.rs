@@ -181,3 +181,19 @@ async fn large_submission_that_is_repeated_replaces_the_draft_that_its_first_try
     assert_eq!(engine.job(draft).await.unwrap_err().code(), ErrorCode::NotFound);
     assert_eq!(answer(&engine, large(70_000)).await, (id, true));
 }
+
+#[tokio::test]
+async fn duplicates_of_a_submission_that_is_rolled_back_get_a_job_that_exists() {
+    let rig = Rig::new();
+    let engine = rig.builder(0).limits(Limits { max_active: Some(1), max_queued: Some(0) }).open().await.unwrap();
+    for round in 0..20 {
+        let keyed = |n| job("echo", n).key(round.to_string());
+        // It wins the key, and then finds no room for its second job.
+        let winner = engine.submit_all([keyed(0), job("echo", 0)]);
+        let (winner, others) = tokio::join!(winner, join_all((1..=8).map(|n| engine.put(keyed(n)))));
+        assert_eq!(winner.unwrap_err().code(), ErrorCode::Full);
+        let jobs = engine.jobs(JobFilter::default()).await.unwrap();
+        assert_eq!((jobs.len(), others), (round + 1, vec![jobs[0].id; 8]));
+        engine.abort(jobs[0].id).await.unwrap();
+    }
+}

@@ -35,7 +35,10 @@ async fn busy_silent_handler_that_lasts_twenty_leases_runs_once() {
         let started = rig.started.clone();
         let task = Task::handler("busy", move |n: u64, _| {
             started.push(n);
-            std::thread::sleep(lease * 20);
+            let began = std::time::Instant::now();
+            while began.elapsed() < lease * 20 {
+                std::hint::spin_loop();
+            }
             async { Ok(()) }
         });
         rig.bare().lease(lease).task(task).open()

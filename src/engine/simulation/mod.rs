@@ -5,6 +5,7 @@ mod actor;
 mod invariants;
 mod promises;
 mod requests;
+mod scenes;
 mod view;
 mod wire;
 
