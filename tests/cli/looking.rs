@@ -144,3 +144,12 @@ fn completions_and_the_manual_come_from_the_same_definition_as_help() {
         assert!(sandbox.run(arguments).ok().replace('\\', "").contains("timeout-retries"), "{arguments}");
     }
 }
+
+#[test]
+fn reference_names_every_option_of_each() {
+    let (help, page) = (Sandbox::new().run("each --help").ok(), include_str!("../../docs/cli.md"));
+    let options = help.split(|c: char| !c.is_ascii_lowercase() && c != '-').filter(|word| word.starts_with("--"));
+    for option in options {
+        assert!(page.contains(option), "{option}");
+    }
+}

@@ -6,7 +6,6 @@ pub mod support;
 
 mod admission;
 mod carrying_on;
-mod docs;
 mod each;
 mod failures;
 mod input;

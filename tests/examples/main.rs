@@ -1,7 +1,10 @@
-//! The examples do what they say.
+//! The examples do what they say: those of `examples/`, and those of the manual.
 
 #[path = "../support/mod.rs"]
 pub mod support;
+
+#[cfg(all(feature = "cli", feature = "http"))]
+mod manual;
 
 use support::Sandbox;
 

@@ -82,15 +82,3 @@ fn file_saved_on_windows_reads_like_a_clean_one_or_names_its_encoding() {
 fn missing_file_is_told_from_a_bad_one() {
     assert_eq!(Config::read(Sandbox::new().path("none.toml")).unwrap_err().code(), ErrorCode::NotFound);
 }
-
-#[test]
-fn configurations_in_the_manual_are_valid() {
-    for page in [include_str!("../../docs/tasks.md"), include_str!("../../docs/pipelines.md")] {
-        let blocks = page.split("```toml\n").skip(1).filter_map(|block| block.split("```").next());
-        let configurations: Vec<_> = blocks.filter(|block| block.contains("[tasks.")).collect();
-        assert!(!configurations.is_empty());
-        for text in configurations {
-            read(text).unwrap();
-        }
-    }
-}
