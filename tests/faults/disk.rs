@@ -3,7 +3,7 @@
 use crate::support::{Process, Sandbox, Signal, wait_until};
 use crate::{NOTED, await_start, hear};
 use std::{fs, io, path::PathBuf};
-use towpath::Phase;
+use towpath::{Engine, Phase, Submission, Task};
 
 /// A small file system at `disk`, seen only by the commands that are started through it.
 struct Disk {
@@ -14,7 +14,7 @@ struct Disk {
 impl Disk {
     fn new() -> Self {
         let sandbox = Sandbox::on_sqlite();
-        let mount = "mkdir disk && mount -t tmpfs -o size=8m disk disk && echo mounted >&2 && cat";
+        let mount = "mkdir disk && mount -t tmpfs -o size=16m disk disk && echo mounted >&2 && cat";
         let keeper = sandbox.start_sh(&format!("exec unshare --map-root-user --mount sh -c '{mount}'"));
         hear(&keeper, "mounted");
         Self { sandbox, keeper }
@@ -32,6 +32,11 @@ impl Disk {
     fn fill(&self) {
         let full = io::copy(&mut io::repeat(0), &mut fs::File::create(self.filler()).unwrap()).unwrap_err();
         assert_eq!(full.kind(), io::ErrorKind::StorageFull);
+    }
+
+    fn free_only(&self, bytes: u64) {
+        let filler = fs::File::options().write(true).open(self.filler()).unwrap();
+        filler.set_len(filler.metadata().unwrap().len() - bytes).unwrap();
     }
 
     fn free(&self) {
@@ -84,9 +89,7 @@ fn submissions_that_fill_the_disk_are_kept_exactly_if_they_were_acknowledged() {
     run("jobs").ok();
     disk.fill();
     run("jobs").exits(1).says("is full; free some space");
-    let filler = fs::File::options().write(true).open(disk.filler()).unwrap();
-    filler.set_len(filler.metadata().unwrap().len() - 500_000).unwrap();
-    drop(filler);
+    disk.free_only(500_000);
     let submit = format!("run --detach -- echo {}", "x".repeat(50_000));
     let (accepted, refusal) = (0..100).map(|count| (count, run(&submit))).find(|(_, it)| it.code != 0).unwrap();
     assert_eq!(refusal.exits(1).says("is full").text(), "");
@@ -132,4 +135,37 @@ fn store_on_a_read_only_file_system_says_so() {
     disk.start(&format!("{TOWPATH} run -- true")).finish().exits(1).says("Read-only file system");
     disk.start("cp disk/store.db copy.db").finish().ok();
     assert_eq!(disk.sandbox.run("--store copy.db output 1").ok(), "kept\n");
+}
+
+#[test]
+#[ignore = "needs user namespaces; run scripts/test"]
+fn prune_needs_little_room_to_give_back_much() {
+    let disk = Disk::new();
+    disk.sandbox.sh("seq -f %0100g 70000 > items").ok();
+    let run = |arguments: &str| disk.start(&format!("{TOWPATH} {arguments}")).finish().ok();
+    let size = || disk.filler().with_file_name("store.db").metadata().unwrap().len();
+    run("each --detach --items items -- echo");
+    run("abort 1");
+    assert!(size() > 7_000_000);
+    disk.fill();
+    disk.free_only(500_000);
+    run("prune --all");
+    assert!(size() < 500_000);
+}
+
+#[tokio::test]
+#[ignore = "needs user namespaces; run scripts/test"]
+async fn handler_that_has_returned_waits_for_room_and_is_not_called_again() {
+    let disk = Disk::new();
+    let (calls, called) = std::sync::mpsc::channel();
+    let task = Task::blocking("large", move |(), _| Ok(calls.send(()).map(|()| "x".repeat(100_000))?));
+    let files = disk.filler().with_file_name("files");
+    let engine = Engine::builder(disk.sandbox.store()).files(files.to_str().unwrap()).task(task).open().await.unwrap();
+    disk.fill();
+    let job = engine.submit(Submission::task("large")).await.unwrap().id;
+    wait_until("it has tried to store its value", || files.join("1").exists());
+    tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+    disk.free();
+    assert_eq!(engine.wait(job).await.unwrap().phase, Phase::Completed);
+    assert_eq!(called.try_iter().count(), 1);
 }

@@ -8,7 +8,12 @@ use crate::model::{Result, Timestamp};
 use crate::store::driver::{Access, Connection, RowSink, Table, Value, Write};
 use crate::store::gate::Pass;
 use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
-use std::{sync::Arc, time::Duration};
+use rustix::fs::statvfs;
+use std::{ops::RangeInclusive, sync::Arc, time::Duration};
+
+/// Each page that is given back first passes through the log, so a step takes no more than a share of the free room.
+const SHRINK_PAGES: RangeInclusive<u64> = 16..=2048;
+const ROOM_PER_PAGE: u64 = 4 * 4096;
 
 pub(super) struct SqliteConnection {
     sqlite: rusqlite::Connection,
@@ -94,7 +99,10 @@ impl Connection for SqliteConnection {
     }
 
     fn shrink(&mut self) -> Result<bool> {
-        self.run("PRAGMA incremental_vacuum(2048)")?;
+        let room = statvfs(&self.file.path).map_or(u64::MAX, |disk| disk.f_bavail.saturating_mul(disk.f_frsize));
+        let pages = (room / ROOM_PER_PAGE).clamp(*SHRINK_PAGES.start(), *SHRINK_PAGES.end());
+        self.log.must_empty = pages < *SHRINK_PAGES.end();
+        self.run(&format!("PRAGMA incremental_vacuum({pages})"))?;
         let free = self.sqlite.query_row("PRAGMA freelist_count", [], |row| row.get::<_, i64>(0));
         Ok(free.map_err(|error| self.file.explain(error))? > 0)
     }

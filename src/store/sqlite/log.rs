@@ -19,22 +19,28 @@ pub(super) struct Log {
     path: PathBuf,
     /// A file whose time, while that is in the future, tells every process of the respite.
     notice: PathBuf,
+    /// Set when the disk is so full that the next commit's log has to go at once.
+    pub must_empty: bool,
 }
 
 impl Log {
     pub fn of(store: &Path) -> Self {
-        Self { path: beside(store, "-wal"), notice: beside(store, ".lock") }
+        Self { path: beside(store, "-wal"), notice: beside(store, ".lock"), must_empty: false }
     }
 
     /// Follows a commit, which stands whether or not this works.
-    pub fn bound(&self, sqlite: &rusqlite::Connection) {
+    pub fn bound(&mut self, sqlite: &rusqlite::Connection) {
+        let empty = || drop(run_waiting(sqlite, ONE_TRY, "PRAGMA wal_checkpoint(TRUNCATE)"));
+        if std::mem::take(&mut self.must_empty) {
+            empty();
+        }
         if !self.is_long() || self.is_in_respite() {
             return;
         }
         let started = Instant::now();
         while started.elapsed() < WAIT_FOR_READERS {
             let tried = Instant::now();
-            let _ = run_waiting(sqlite, ONE_TRY, "PRAGMA wal_checkpoint(TRUNCATE)");
+            empty();
             if !self.is_long() {
                 return;
             }
