@@ -2,8 +2,8 @@
 
 use crate::support::{Sandbox, Signal, is_alive, is_stopped, postgres::service, wait_until};
 use crate::{cluster, cluster_on, lines, node, server::Server, submit, wire::Wire};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{net::TcpListener, thread};
 use towpath::{Engine, JobId, Submission, Task};
 
 /// It logs its process id and the checkpoint that it starts from, and runs until the file `go` exists.
@@ -174,4 +174,12 @@ async fn a_begin_that_fails_behind_a_pooler_doubles_no_job() {
         }
         assert_eq!(engine.submit(Submission::task("noop")).await.unwrap().id, JobId(number));
     }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL; run scripts/test"]
+fn a_host_that_takes_the_call_and_says_nothing_is_passed_over_for_the_next() {
+    let (sandbox, frozen) = (cluster(CONFIG), TcpListener::bind("127.0.0.1:0").unwrap());
+    let hosts = sandbox.store().replace('@', &format!("@{},", frozen.local_addr().unwrap()));
+    assert_eq!(submit(&sandbox, &format!("long --store {hosts}?connect_timeout=2")), "1");
 }

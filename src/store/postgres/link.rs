@@ -26,8 +26,8 @@ pub(super) type OnRow<'a> = dyn FnMut(usize, &Row) -> crate::model::Result<()> +
 
 pub(super) struct Link {
     /// Taken only on drop.
-    parts: Option<(Client, JoinHandle<()>)>,
-    runtime: Driver,
+    parts: Option<Parts>,
+    runtime: Reactor,
     prepared: FxHashMap<Arc<str>, Vec<(Vec<Type>, Statement)>>,
     last_used: Instant,
     pub pooled: bool,
@@ -35,9 +35,12 @@ pub(super) struct Link {
     pub settings: Option<Duration>,
 }
 
-struct Driver(Option<Runtime>);
+/// The client, and the task that tends its socket.
+type Parts = (Client, JoinHandle<()>);
 
-impl Driver {
+struct Reactor(Option<Runtime>);
+
+impl Reactor {
     fn run<T>(&self, limit: Duration, work: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
         let limited = async { tokio::time::timeout(limit, work).await.ok() };
         self.0.as_ref().and_then(|runtime| runtime.block_on(limited)).unwrap_or(Err(Fault::Silent(limit)))
@@ -55,7 +58,7 @@ impl Driver {
 }
 
 /// Dropping a runtime in the plain way panics inside another.
-impl Drop for Driver {
+impl Drop for Reactor {
     fn drop(&mut self) {
         if let Some(runtime) = self.0.take() {
             runtime.shutdown_background();
@@ -65,30 +68,18 @@ impl Drop for Driver {
 
 impl Link {
     pub fn connect(server: &Server, on_notice: Option<OnNotice>) -> Result<Self, Fault> {
-        let runtime = Driver(Some(tokio::runtime::Builder::new_current_thread().enable_io().enable_time().build()?));
-        let config = &server.address.config;
-        let hosts = config.get_hosts().len().max(1) as u32;
-        let limit = config.get_connect_timeout().copied().unwrap_or_default().saturating_mul(hosts + 1);
-        let connect = async {
-            if !server.is_pooled() {
-                let mut config = config.clone();
-                config.options(format!("{} {DIRECT}", config.get_options().unwrap_or_default()));
-                match dial(server, config, &on_notice).await {
-                    Ok(parts) if is_direct(&parts.0).await? => return Ok(parts),
-                    Err(fault) if !fault.is(&SqlState::PROTOCOL_VIOLATION) => return Err(fault),
-                    _ => {}
-                }
-            }
-            let parts = dial(server, config.clone(), &on_notice).await?;
-            server.pooled.store(true, Relaxed);
-            Ok(parts)
-        };
-        // Tokio looks up a host's name on a new thread, and panics if it cannot start one.
-        let no_thread = |_| Err(io::Error::from_raw_os_error(libc::EAGAIN).into());
-        let parts =
-            runtime.run(limit, AssertUnwindSafe(connect).catch_unwind().map(|it| it.unwrap_or_else(no_thread)))?;
+        let runtime = Reactor(Some(tokio::runtime::Builder::new_current_thread().enable_io().enable_time().build()?));
+        let mut parts = Err(Fault::not_connected());
+        for config in &server.address.hosts {
+            let waits = config.get_hosts().len().max(1) as u32 + 1;
+            let limit = config.get_connect_timeout().copied().unwrap_or_default().saturating_mul(waits);
+            // Tokio looks up a host's name on a new thread, and panics if it cannot start one.
+            let reach = AssertUnwindSafe(reach(server, config, &on_notice)).catch_unwind();
+            let no_thread = |_| Err(io::Error::from_raw_os_error(libc::EAGAIN).into());
+            parts = parts.or_else(|_| runtime.run(limit, reach.map(|reached| reached.unwrap_or_else(no_thread))));
+        }
         let (pooled, last_used) = (server.is_pooled(), Instant::now());
-        Ok(Self { parts: Some(parts), runtime, prepared: FxHashMap::default(), last_used, pooled, settings: None })
+        Ok(Self { parts: Some(parts?), runtime, prepared: FxHashMap::default(), last_used, pooled, settings: None })
     }
 
     fn client(&self) -> Result<&Client, Fault> {
@@ -212,12 +203,22 @@ async fn next_batch(answers: &mut VecDeque<(usize, Answer<'_>)>) -> Result<Vec<(
     Ok(rows)
 }
 
+/// Connects, and finds out whether that is to a pooler.
+async fn reach(server: &Server, config: &Config, on_notice: &Option<OnNotice>) -> Result<Parts, Fault> {
+    if !server.is_pooled() {
+        let mut config = config.clone();
+        config.options(format!("{} {DIRECT}", config.get_options().unwrap_or_default()));
+        match dial(server, config, on_notice).await {
+            Ok(parts) if is_direct(&parts.0).await? => return Ok(parts),
+            Err(fault) if !fault.is(&SqlState::PROTOCOL_VIOLATION) => return Err(fault),
+            _ => {}
+        }
+    }
+    dial(server, config.clone(), on_notice).await.inspect(|_| server.pooled.store(true, Relaxed))
+}
+
 /// Tries each way that `sslmode` allows. If all fail, the first one's reason is the one to give.
-async fn dial(
-    server: &Server,
-    mut config: Config,
-    on_notice: &Option<OnNotice>,
-) -> Result<(Client, JoinHandle<()>), Fault> {
+async fn dial(server: &Server, mut config: Config, on_notice: &Option<OnNotice>) -> Result<Parts, Fault> {
     let tls = &server.address.tls;
     let mut first_fault = None;
     for mode in tls.attempts {

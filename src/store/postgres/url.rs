@@ -1,16 +1,18 @@
 //! Reads a `postgres://` URL as libpq does.
 
+use super::errors::chain;
 use super::tls::{self, Tls};
 use crate::model::{Error, Result};
 use crate::store::location::without_password;
 use percent_encoding::percent_decode_str;
 use std::{collections::HashMap, env, time::Duration};
-use tokio_postgres::{Config, config::Host};
+use tokio_postgres::config::{Config, Host, LoadBalanceHosts};
 
 pub(super) struct Address {
     /// The URL without its password.
     pub shown: String,
-    pub config: Config,
+    /// One for each host, since the client library would wait for ever on one that takes the call and says nothing.
+    pub hosts: Vec<Config>,
     pub tls: Tls,
 }
 
@@ -18,21 +20,25 @@ impl Address {
     pub fn parse(url: &str) -> Result<Self> {
         let shown = without_password(url);
         let refuse = |why: String| Error::invalid(format!("cannot use the store {shown}: {why}"));
-        let (mut config, mut options) = split(url).map_err(refuse)?;
-        fill_in(&mut config);
-        let is_local = config.get_hosts().iter().all(|host| matches!(host, Host::Unix(_)));
-        let is_local = is_local && config.get_hostaddrs().is_empty();
+        let (mut hosts, mut options) = split(url).map_err(refuse)?;
+        hosts.iter_mut().for_each(fill_in);
+        if hosts.iter().any(|host| host.get_load_balance_hosts() == LoadBalanceHosts::Random) {
+            fastrand::shuffle(&mut hosts);
+        }
+        let is_local = hosts.iter().all(|config| {
+            config.get_hostaddrs().is_empty() && config.get_hosts().iter().all(|host| matches!(host, Host::Unix(_)))
+        });
         let option = |name: &str| {
             let from_environment = || env::var(format!("PG{}", name.to_uppercase())).ok();
             options.remove(name).or_else(from_environment).filter(|value| !value.is_empty())
         };
         let tls = Tls::new(option, is_local).map_err(refuse)?;
-        Ok(Self { shown, config, tls })
+        Ok(Self { shown, hosts, tls })
     }
 }
 
 /// Takes out the TLS options, which the client library does not know, and has it read the rest.
-fn split(url: &str) -> Result<(Config, HashMap<String, String>), String> {
+fn split(url: &str) -> Result<(Vec<Config>, HashMap<String, String>), String> {
     let (base, query) = url.split_once('?').unwrap_or((url, ""));
     let pairs = query.split('&').filter(|pair| !pair.is_empty()).map(|pair| pair.split_once('=').unwrap_or((pair, "")));
     let (ours, theirs): (Vec<_>, Vec<_>) = pairs.partition(|(name, _)| tls::OPTIONS.contains(name));
@@ -42,9 +48,21 @@ fn split(url: &str) -> Result<(Config, HashMap<String, String>), String> {
         return Err("in a user name or password, write @ as %40, / as %2F and ? as %3F".into());
     }
     let theirs: Vec<_> = theirs.iter().map(|(name, value)| format!("{name}={}", value.replace('@', "%40"))).collect();
-    let config = format!("{base}?{}", theirs.join("&")).parse().map_err(|error| super::errors::chain(&error))?;
+    let parse = |base: &str| format!("{base}?{}", theirs.join("&")).parse().map_err(|error| chain(&error));
+    let whole: Config = parse(base)?;
+    // Addresses and ports that are given as options pair up with the whole list.
+    let is_paired = theirs.iter().any(|option| option.starts_with("host") || option.starts_with("port="));
+    let hosts = if is_paired { vec![whole] } else { by_host(base).map(|url| parse(&url)).collect::<Result<_, _>>()? };
     let decode = |(name, value): (&str, &str)| (name.into(), percent_decode_str(value).decode_utf8_lossy().into());
-    Ok((config, ours.into_iter().map(decode).collect()))
+    Ok((hosts, ours.into_iter().map(decode).collect()))
+}
+
+/// The same URL, once with each of its hosts.
+fn by_host(url: &str) -> impl Iterator<Item = String> {
+    let start = url.find('@').or(url.find("//").map(|at| at + 1)).map_or(0, |at| at + 1);
+    let (login, rest) = url.split_at(start);
+    let (hosts, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    hosts.split(',').map(move |host| format!("{login}{host}{path}"))
 }
 
 fn fill_in(config: &mut Config) {
@@ -100,7 +118,7 @@ mod tests {
     #[test]
     fn a_password_may_be_escaped_or_given_as_an_option() {
         for url in ["postgres://ann:a%40b+c@db/jobs", "postgres://db/jobs?user=ann&sslmode=disable&password=a@b+c"] {
-            assert_eq!(Address::parse(url).unwrap().config.get_password(), Some(&b"a@b+c"[..]));
+            assert_eq!(Address::parse(url).unwrap().hosts[0].get_password(), Some(&b"a@b+c"[..]));
         }
     }
 }
