@@ -54,7 +54,7 @@ fn reach(place: &str) -> Result<Box<dyn Files>> {
     match place.strip_prefix("s3://") {
         None => Ok(Box::new(Folder(Path::new(place).to_owned()))),
         #[cfg(feature = "s3")]
-        Some(_) => Ok(Box::new(super::s3::S3::new(place)?)),
+        Some(_) => Ok(Box::new(super::s3::S3::new(place, |name| std::env::var(name).ok())?)),
         #[cfg(not(feature = "s3"))]
         Some(_) => Err(Error::invalid("this build of Towpath cannot reach S3; turn on its `s3` feature")),
     }
