@@ -3,6 +3,7 @@
 //! It is a socket in the node's scratch folder. A request is a line of `VERB JOB ITEM FENCE LENGTH` and then that
 //! many bytes; the answer is one byte of status, and then a value or a message.
 
+use super::supervisor::{TICK, spare_for_store};
 use super::{Attempt, Stop};
 use crate::model::{Error, ErrorCode, Result, bounds};
 use bstr::ByteSlice;
@@ -11,7 +12,7 @@ use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
-use std::{fs, mem};
+use std::{fs, thread};
 
 const OK: u8 = b'+';
 const LOST: u8 = b'?';
@@ -94,7 +95,7 @@ impl Channel {
     pub fn open(path: PathBuf) -> io::Result<Self> {
         let listener = at_socket(&path, |path| UnixListener::bind(path))?;
         let channel = Self { path, listener, caller: None, received: Vec::new() };
-        super::supervisor::spare_for_store(&channel.listener)?;
+        spare_for_store(&channel.listener)?;
         channel.listener.set_nonblocking(true)?;
         Ok(channel)
     }
@@ -112,9 +113,11 @@ impl Channel {
     pub fn receive(&mut self, attempt: &Attempt) -> Option<Request> {
         const LONGEST_REQUEST: usize = bounds::CHECKPOINT_BYTES + 128;
         let Some(caller) = &mut self.caller else {
-            // Out of descriptors, the caller stays in the queue until there is one.
-            self.caller =
-                self.listener.accept().inspect_err(|_| std::thread::sleep(super::supervisor::TICK)).ok().map(|it| it.0);
+            match self.listener.accept() {
+                Ok((caller, _)) => self.caller = Some(caller),
+                // Out of descriptors, the caller stays in the queue until there is one.
+                Err(_) => thread::sleep(TICK),
+            }
             return None;
         };
         let mut buffer = vec![0; 64 * 1024];
@@ -142,8 +145,8 @@ impl Channel {
             Err(error) => [&[FAILED], error.to_string().as_bytes()].concat(),
         };
         let mut unsent = bytes.as_slice();
-        if let Some(mut caller) = mem::take(&mut self.caller) {
-            let _ = caller.set_nonblocking(false).and(caller.set_write_timeout(Some(super::supervisor::TICK)));
+        if let Some(mut caller) = self.caller.take() {
+            let _ = caller.set_nonblocking(false).and(caller.set_write_timeout(Some(TICK)));
             while !unsent.is_empty() {
                 match caller.write(unsent) {
                     Ok(count) => unsent = unsent.get(count..).unwrap_or_default(),

@@ -1,20 +1,14 @@
 //! What a Rust handler can see and do while it runs.
 
-use super::handler::Surroundings;
-use super::{Attempt, Devices, Live};
-use crate::model::{
-    Checkpoint, Content, Error, ErrorCode, InputKind, JobId, NamedResult, Part, Product, Result, bounds,
-};
+use super::{Attempt, Devices, Live, handler::Surroundings, made::Made};
+use crate::model::{Checkpoint, Content, Error, ErrorCode, InputKind, JobId, Part, Product, Result, bounds};
 use parking_lot::Mutex;
 use serde::{Serialize, de::DeserializeOwned};
 use std::any::{Any, TypeId, type_name};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{io, sync::Arc, time::Instant};
 use tokio::sync::oneshot;
-
-/// How much of all its results an attempt holds in memory before it goes to the result store.
-const BUFFERED_BYTES: usize = 8 << 20;
 
 /// Values that handlers look up by type.
 pub(crate) type States = HashMap<TypeId, Arc<dyn Any + Send + Sync>>;
@@ -30,32 +24,16 @@ struct Inner {
     started: Instant,
     has_ended: AtomicBool,
     made: Mutex<Made>,
-}
-
-#[derive(Default)]
-struct Made {
-    results: BTreeMap<String, Growing>,
-    buffered: usize,
-    states: Option<States>,
-}
-
-struct Growing {
-    media_type: String,
-    parts: Vec<Part>,
-    tail: Vec<u8>,
+    /// Those that wrappers have provided.
+    states: Mutex<States>,
 }
 
 impl Context {
     pub(crate) fn new(attempt: Attempt, devices: Devices, surroundings: Arc<Surroundings>) -> Self {
-        let mut made = Made::default();
-        for NamedResult { name, media_type, content } in
-            attempt.checkpoint.iter().flat_map(|saved| saved.product.results.clone())
-        {
-            made.buffered += content.tail.len();
-            made.results.insert(name, Growing { media_type, parts: content.parts, tail: content.tail.into() });
-        }
-        let (started, has_ended) = (Instant::now(), AtomicBool::new(false));
-        Self(Arc::new(Inner { attempt, devices, surroundings, started, has_ended, made: made.into() }))
+        let made = attempt.checkpoint.as_ref().map(|saved| Made::inheriting(&saved.product.results));
+        let (started, made) = (Instant::now(), made.unwrap_or_default().into());
+        let (has_ended, states) = Default::default();
+        Self(Arc::new(Inner { attempt, devices, surroundings, started, has_ended, made, states }))
     }
 
     /// The job.
@@ -106,13 +84,13 @@ impl Context {
     /// The value of this type that was given to [`Builder::state`](crate::Builder::state), or by a wrapper.
     pub fn state<T: Any + Send + Sync>(&self) -> Result<Arc<T>> {
         let find = |states: &States| states.get(&TypeId::of::<T>())?.clone().downcast().ok();
-        let own = self.0.made.lock().states.as_ref().and_then(find);
+        let own = find(&self.0.states.lock());
         let found = own.or_else(|| find(&self.0.surroundings.states));
         found.ok_or_else(|| Error::not_found(format!("the engine was given no state of type {}", type_name::<T>())))
     }
 
     pub(crate) fn provide<T: Any + Send + Sync>(&self, value: T) {
-        self.0.made.lock().states.get_or_insert_default().insert(TypeId::of::<T>(), Arc::new(value));
+        self.0.states.lock().insert(TypeId::of::<T>(), Arc::new(value));
     }
 
     pub(super) fn deadline(&self) -> Option<Instant> {
@@ -174,16 +152,7 @@ impl Context {
 
     /// Opens a named result, to add to its end. It is published with the item's outcome, and its media type follows its name.
     pub fn result(&self, name: &str) -> Result<ResultWriter> {
-        bounds::check_name("the result name", name)?;
-        if !NamedResult::is_valid_name(name) {
-            return Err(Error::invalid(format!("the result name {name:?} must be a relative path without . or ..")));
-        }
-        let mut made = self.0.made.lock();
-        if !made.results.contains_key(name) {
-            bounds::check_count("results", made.results.len() + 1, bounds::RESULTS_PER_ITEM)?;
-            let NamedResult { name, media_type, .. } = NamedResult::new(name.into(), Content::default());
-            made.results.insert(name, Growing { media_type, parts: Vec::new(), tail: Vec::new() });
-        }
+        self.0.made.lock().open(name)?;
         Ok(ResultWriter { context: self.clone(), name: name.into() })
     }
 
@@ -198,32 +167,17 @@ impl Context {
     /// All that has been made so far, with whatever is too large for a row in the result store.
     /// After an error it may be called again.
     pub(super) fn product(&self, output: &mut Vec<u8>) -> Result<Product> {
-        let mut made = self.0.made.lock();
-        self.store_past(&mut made, bounds::INLINE_BYTES)?;
-        let result = |(name, growing): (&String, &Growing)| {
-            let content = Content { parts: growing.parts.clone(), tail: growing.tail.clone().into() };
-            NamedResult { name: name.clone(), media_type: growing.media_type.clone(), content }
+        let results = self.0.made.lock().results(&|bytes| self.store(bytes))?;
+        let output = match output.len() > bounds::INLINE_BYTES {
+            true => Content { parts: vec![self.store(output)?], ..Content::default() },
+            false => Content { tail: std::mem::take(output).into(), ..Content::default() },
         };
-        let parts = if output.len() > bounds::INLINE_BYTES { vec![self.store(output)?] } else { Vec::new() };
-        let output = Content { parts, tail: std::mem::take(output).into() };
-        Ok(Product { output, log: Content::default(), results: made.results.iter().map(result).collect() })
+        Ok(Product { output, log: Content::default(), results })
     }
 
-    fn store_past(&self, made: &mut Made, limit: usize) -> Result<()> {
-        if made.buffered > limit {
-            for growing in made.results.values_mut().filter(|growing| !growing.tail.is_empty()) {
-                let part = self.store(&mut growing.tail)?;
-                made.buffered -= part.size as usize;
-                growing.parts.push(part);
-            }
-        }
-        Ok(())
-    }
-
-    fn store(&self, bytes: &mut Vec<u8>) -> Result<Part> {
+    fn store(&self, mut bytes: &[u8]) -> Result<Part> {
         let key = self.0.attempt.new_file_key();
-        let size = off_runtime(|| self.0.surroundings.seat.files.put(&key, &mut bytes.as_slice()))?;
-        *bytes = Vec::new();
+        let size = off_runtime(|| self.0.surroundings.seat.files.put(&key, &mut bytes))?;
         Ok(Part { key, size })
     }
 }
@@ -237,18 +191,13 @@ pub struct ResultWriter {
 impl ResultWriter {
     /// The result's length so far, with what it inherited from a checkpoint.
     pub fn size(&self) -> u64 {
-        let made = self.context.0.made.lock();
-        let size =
-            |growing: &Growing| growing.parts.iter().map(|part| part.size).sum::<u64>() + growing.tail.len() as u64;
-        made.results.get(&self.name).map_or(0, size)
+        self.context.0.made.lock().size(&self.name)
     }
 
     /// Sets the media type, in place of the one that the name suggests.
     pub fn set_media_type(&mut self, media_type: &str) -> Result<()> {
         bounds::check_name("the media type", media_type)?;
-        if let Some(growing) = self.context.0.made.lock().results.get_mut(&self.name) {
-            growing.media_type = media_type.into();
-        }
+        self.context.0.made.lock().set_media_type(&self.name, media_type);
         Ok(())
     }
 }
@@ -258,11 +207,12 @@ impl io::Write for ResultWriter {
         if self.context.0.has_ended.load(Ordering::Relaxed) {
             return Err(io::Error::other("the attempt has ended, so its results can no longer change"));
         }
-        let (mut made, bytes) = (self.context.0.made.lock(), bytes.get(..BUFFERED_BYTES).unwrap_or(bytes));
-        self.context.store_past(&mut made, BUFFERED_BYTES).map_err(io::Error::other)?;
-        made.buffered += bytes.len();
-        made.results.get_mut(&self.name).into_iter().for_each(|growing| growing.tail.extend_from_slice(bytes));
-        Ok(bytes.len())
+        self.context
+            .0
+            .made
+            .lock()
+            .write(&self.name, bytes, &|bytes| self.context.store(bytes))
+            .map_err(io::Error::other)
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -5,6 +5,7 @@ pub(crate) mod checkpoint;
 mod context;
 pub(crate) mod descriptors;
 pub(crate) mod handler;
+mod made;
 mod process;
 mod stop;
 mod supervisor;

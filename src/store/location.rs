@@ -82,42 +82,12 @@ impl fmt::Debug for Location {
 }
 
 /// Whatever looks like a server's address is taken as one, so that a mistyped URL never becomes a file.
-impl From<PathBuf> for Location {
-    fn from(path: PathBuf) -> Self {
-        let text = path.to_string_lossy();
+impl<P: AsRef<Path>> From<P> for Location {
+    fn from(path: P) -> Self {
+        let text = path.as_ref().to_string_lossy();
         let has_scheme = text.split_once("://").is_some_and(|(scheme, _)| !scheme.contains('/'));
         let is_server = has_scheme || text.starts_with("host=") || text.contains(" password=");
-        Self(if is_server { Address::Server(text.into_owned()) } else { Address::File(path) })
-    }
-}
-
-impl From<&Path> for Location {
-    fn from(path: &Path) -> Self {
-        path.to_owned().into()
-    }
-}
-
-impl From<&PathBuf> for Location {
-    fn from(path: &PathBuf) -> Self {
-        path.clone().into()
-    }
-}
-
-impl From<String> for Location {
-    fn from(text: String) -> Self {
-        PathBuf::from(text).into()
-    }
-}
-
-impl From<&String> for Location {
-    fn from(text: &String) -> Self {
-        PathBuf::from(text).into()
-    }
-}
-
-impl From<&str> for Location {
-    fn from(text: &str) -> Self {
-        PathBuf::from(text).into()
+        Self(if is_server { Address::Server(text.into_owned()) } else { Address::File(path.as_ref().into()) })
     }
 }
 

@@ -34,7 +34,8 @@ impl Fixtures {
     pub fn run(
         &mut self,
         bench: &Bench,
-        (program, launch): (&Program, &Launch),
+        program: &Program,
+        launch: &Launch,
         devices: &Devices,
         attempt: &Attempt,
     ) -> Result<Outcome, Trouble> {
@@ -64,7 +65,7 @@ impl Fixtures {
         let scratch = bench.scratch()?;
         program.echo.iter().for_each(|echo| echo.begin(&bench.seat, attempt));
         let started = bench.supervisor.clock();
-        let mut child = bench.spawn(launch, &values, &variables, Input::Nothing)?;
+        let mut child = launch.spawn(bench, &values, &variables, Input::Nothing)?;
         if self.was_brief {
             child.await_exit(BRIEF, Some(self.channel.descriptor()));
         }

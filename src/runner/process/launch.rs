@@ -1,11 +1,10 @@
 //! What is worked out once for a command: its template, its program and its environment.
 
 use super::environment::{self, Variables, search_path};
-use super::{Program, Trouble};
+use super::{Bench, Program, Trouble};
 use crate::model::template::{Names, Template, Values};
 use crate::model::{Command, Error, InputKind, Result, suggestion};
 use crate::runner::supervisor::{Child, Image, Input};
-use crate::runner::{Seat, Supervisor};
 use rustix::fs::{Access, access};
 use std::ffi::{CStr, CString, OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -41,13 +40,8 @@ impl Launch {
         })
     }
 
-    pub fn spawn(
-        &self,
-        (supervisor, seat): (&Arc<Supervisor>, &Seat),
-        values: &Values,
-        variables: &Variables,
-        input: Input,
-    ) -> Result<Child, Trouble> {
+    pub fn spawn(&self, bench: &Bench, values: &Values, variables: &Variables, input: Input) -> Result<Child, Trouble> {
+        bench.await_lease()?;
         let of_item = |error: &dyn Display| Trouble::Item(error.to_string());
         let text = |text: OsString| CString::new(text.into_vec()).map_err(|error| of_item(&error));
         let words = self.template.render(values).map_err(|error| of_item(&error))?;
@@ -65,7 +59,7 @@ impl Launch {
         let environment = variables.over(&self.environment);
         let start = |program: &CStr, arguments: &[&CStr]| {
             let image = Image { program, arguments, environment: &environment, folder: self.folder.as_deref() };
-            Child::spawn(supervisor, &seat.stop, &image, input)
+            Child::spawn(&bench.supervisor, &bench.seat.stop, &image, input)
         };
         let arguments: Vec<&CStr> = words.iter().map(|word| &**word).collect();
         match start(program, &arguments) {

@@ -16,15 +16,12 @@ pub(crate) use echo::Echo;
 #[cfg(feature = "cli")]
 pub(crate) use launch::find_program;
 
-use super::supervisor::{Child, Input};
 use super::{Attempt, Devices, Seat, Supervisor};
 use crate::model::task::Declaration;
-use crate::model::template::Values;
 use crate::model::{
     Command, Directive, Ending, FailedAttempt, Failure, FailureKind, InputKind, Outcome, Result, bounds,
 };
 use command::Fixtures;
-use environment::Variables;
 use launch::Launch;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -105,7 +102,7 @@ impl ProcessRunner {
             Some(fixtures) => fixtures,
             None => self.fixtures.insert(Fixtures::new(&self.bench)?),
         };
-        fixtures.run(&self.bench, (program, launch), devices, attempt)
+        fixtures.run(&self.bench, program, launch, devices, attempt)
     }
 
     /// Runs as many of the attempts as the process takes at once, and gives their number.
@@ -209,11 +206,8 @@ impl Bench {
         Ok(scratch.join(format!("{purpose}-{}-{:08x}", self.seat.slot, fastrand::u32(..))))
     }
 
-    fn spawn(&self, launch: &Launch, values: &Values, variables: &Variables, input: Input) -> Result<Child, Trouble> {
-        if !self.supervisor.await_lease(&self.seat.stop) {
-            return Err(Trouble::Stopped);
-        }
-        launch.spawn((&self.supervisor, &self.seat), values, variables, input)
+    fn await_lease(&self) -> Result<(), Trouble> {
+        self.supervisor.await_lease(&self.seat.stop).then_some(()).ok_or(Trouble::Stopped)
     }
 
     /// Gives true as soon as the slot is told to stop, or false after that long.

@@ -26,7 +26,7 @@ pub(super) fn ask(bench: &Bench, script: &str, failed: &FailedAttempt, workdir: 
     let mut variables = Variables::default();
     variables.set("TOWPATH_JOB", failed.job).set("TOWPATH_ITEM", failed.item).set("TOWPATH_ATTEMPT", failed.attempt);
     let mut child = loop {
-        match bench.spawn(&launch, &values, &variables, Input::Pipe) {
+        match launch.spawn(bench, &values, &variables, Input::Pipe) {
             // The built-in answer could give up on an item that the command would have kept.
             Err(Trouble::Machine(message)) => {
                 bench.supervisor.warn(&format!("{message}; the --on-error command will be tried again"));

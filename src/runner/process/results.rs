@@ -59,7 +59,7 @@ impl Drop for Folder {
 
 /// What the store already holds of one attempt's result files.
 #[derive(Default)]
-pub(super) struct Ledger(BTreeMap<String, Stored>);
+pub(super) struct Inventory(BTreeMap<String, Stored>);
 
 /// The start of a file.
 #[derive(Default)]
@@ -81,18 +81,18 @@ fn stamp(metadata: &Metadata) -> Option<Stamp> {
         .then(|| (metadata.ino(), metadata.len(), metadata.ctime(), metadata.ctime_nsec()))
 }
 
-impl Ledger {
+impl Inventory {
     /// Puts a checkpoint's result files back.
     pub fn restore(results: &[NamedResult], folder: &Path, files: &Arc<dyn Files>) -> Result<Self, Trouble> {
-        let mut ledger = Self::default();
+        let mut inventory = Self::default();
         for result in results {
             let path = fetch(result, folder, files)?;
             let parts = result.content.parts.clone();
             let digest =
                 File::open(path).and_then(|mut file| digest(&mut file, &parts)).map_err(Trouble::of_scratch)?;
-            ledger.0.insert(result.name.clone(), Stored { parts, digest: Some(digest), stamp: None });
+            inventory.0.insert(result.name.clone(), Stored { parts, digest: Some(digest), stamp: None });
         }
-        Ok(ledger)
+        Ok(inventory)
     }
 
     /// The regular files in and below `folder`. Of a file that has only grown, only the new end is stored.

@@ -1,7 +1,7 @@
 //! What one attempt has produced so far, whether a command or a warm process is running it.
 
 use super::capture::Capture;
-use super::results::{self, Ledger};
+use super::results::{self, Inventory};
 use super::{Bench, Trouble, shelf::Shelf};
 use crate::model::task::param_of_upload;
 use crate::model::template::is_same_name;
@@ -9,17 +9,17 @@ use crate::model::{Checkpoint, Ending, ErrorCode, Failure, FailureKind, Outcome,
 use crate::runner::supervisor::remove_tree;
 use crate::runner::{Attempt, Live, Program};
 use bytes::Bytes;
+use futures_executor::block_on;
 use futures_util::future::{Either, select};
 use std::path::{Path, PathBuf};
-use std::task::{Context, Poll, Wake};
-use std::{pin::pin, sync::Arc, thread, time::Duration};
+use std::{pin::pin, time::Duration};
 
 pub(super) struct Work<'a> {
     bench: &'a Bench,
     pub attempt: &'a Attempt,
     pub output: Capture,
     pub log: Capture,
-    ledger: Ledger,
+    inventory: Inventory,
     /// The last checkpoint's.
     pub state: Option<Bytes>,
     /// The copies of its file parameters, by parameter.
@@ -30,12 +30,12 @@ pub(super) struct Work<'a> {
 impl<'a> Work<'a> {
     /// Takes up the attempt's checkpoint, and fetches its files.
     pub fn begin(bench: &'a Bench, program: &Program, attempt: &'a Attempt, results: &Path) -> Result<Self, Trouble> {
-        let (output, log, ledger, state, uploads, uploads_folder) = Default::default();
-        let mut work = Self { bench, attempt, output, log, ledger, state, uploads, uploads_folder };
+        let (output, log, inventory, state, uploads, uploads_folder) = Default::default();
+        let mut work = Self { bench, attempt, output, log, inventory, state, uploads, uploads_folder };
         let files = &bench.seat.files;
         if let Some(Checkpoint { state, product }) = attempt.checkpoint.as_deref() {
             (work.output, work.log) = (Capture::after(&product.output), Capture::after(&product.log));
-            work.ledger = Ledger::restore(&product.results, results, files)?;
+            work.inventory = Inventory::restore(&product.results, results, files)?;
             work.state = Some(state.clone());
         }
         for upload in &attempt.request.spec.uploads {
@@ -52,7 +52,7 @@ impl<'a> Work<'a> {
     /// `results` is `None` where the folder is known to be empty.
     fn product(&mut self, results: Option<&Path>, is_finished: bool) -> Result<Product, Trouble> {
         let shelf = Shelf { bench: self.bench, attempt: self.attempt, is_finished };
-        let results = results.map(|folder| self.ledger.collect(folder, &shelf)).transpose()?;
+        let results = results.map(|folder| self.inventory.collect(folder, &shelf)).transpose()?;
         let (output, log) = (self.output.content(&shelf)?, self.log.content(&shelf)?);
         Ok(Product { output, log, results: results.unwrap_or_default() })
     }
@@ -100,24 +100,5 @@ impl<'a> Work<'a> {
 impl Drop for Work<'_> {
     fn drop(&mut self) {
         let _ = self.uploads_folder.as_deref().map(remove_tree);
-    }
-}
-
-/// A slot's thread is outside any runtime.
-fn block_on<T>(future: impl Future<Output = T>) -> T {
-    struct Unparker(thread::Thread);
-
-    impl Wake for Unparker {
-        fn wake(self: Arc<Self>) {
-            self.0.unpark();
-        }
-    }
-
-    let (mut future, waker) = (pin!(future), Arc::new(Unparker(thread::current())).into());
-    loop {
-        match future.as_mut().poll(&mut Context::from_waker(&waker)) {
-            Poll::Ready(value) => return value,
-            Poll::Pending => thread::park(),
-        }
     }
 }

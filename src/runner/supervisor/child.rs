@@ -1,7 +1,7 @@
 //! One running child: its pipes, and the ways in which it ends.
 
 use super::{Image, Supervisor, family, spawn};
-use crate::runner::Stop;
+use crate::runner::{Stop, descriptors};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitOptions, kill_process_group, waitid, waitpid};
@@ -64,9 +64,11 @@ impl Child {
         let their_input = their_input.as_ref().map_or(site.null.as_fd(), AsFd::as_fd);
         let streams = [their_input, their_output.as_fd(), their_errors.as_fd()];
         let cell = supervisor.take_cell(stop);
-        let pid = (supervisor.board.cells().get(cell).ok_or(Errno::AGAIN.into()))
-            .and_then(|cell| spawn::spawn(image, streams, crate::runner::descriptors::original_limit(), cell))
-            .inspect_err(|_| supervisor.free_cell(cell))?;
+        let started = match supervisor.board.cells().get(cell) {
+            Some(cell) => spawn::spawn(image, streams, descriptors::original_limit(), cell),
+            None => Err(Errno::AGAIN.into()),
+        };
+        let pid = started.inspect_err(|_| supervisor.free_cell(cell))?;
         drop((their_output, their_errors));
         Ok(Self {
             supervisor: supervisor.clone(),
@@ -268,16 +270,13 @@ fn wait<const N: usize>(wanted: [(Option<BorrowedFd>, PollFlags); N], longest: D
 fn read(pipe: &mut Option<OwnedFd>, ready: PollFlags, stream: Stream, sink: Sink) -> bool {
     let Some(open) = pipe.as_ref().filter(|_| !ready.is_empty()) else { return false };
     let mut buffer = [MaybeUninit::uninit(); PIPE_BYTES];
-    let bytes = match ready.contains(PollFlags::IN) {
-        true => rustix::io::retry_on_intr(|| {
-            rustix::io::read(open, &mut buffer).map(|(bytes, _)| {
-                sink(stream, bytes);
-                bytes.len()
-            })
-        }),
-        false => Ok(0),
+    let read = || {
+        rustix::io::read(open, &mut buffer)
+            .map(|(bytes, _)| &*bytes)
+            .inspect(|bytes| sink(stream, bytes))
+            .map(<[u8]>::len)
     };
-    let count = bytes.unwrap_or(0);
+    let count = if ready.contains(PollFlags::IN) { rustix::io::retry_on_intr(read).unwrap_or(0) } else { 0 };
     if count == 0 || ready.contains(PollFlags::HUP) && count < PIPE_BYTES {
         *pipe = None;
     }

@@ -36,9 +36,7 @@ impl Warm {
         attempts: &[Attempt],
         report: &mut dyn FnMut(usize, Outcome),
     ) -> Result<usize, Trouble> {
-        if !bench.supervisor.await_lease(&bench.seat.stop) {
-            return Err(Trouble::Stopped);
-        }
+        bench.await_lease()?;
         let (is_array, size) = (self.batch.is_some(), self.batch_size(attempts));
         let mut unanswered = VecDeque::with_capacity(size);
         for (index, attempt) in attempts.iter().take(size).enumerate() {

@@ -49,7 +49,7 @@ impl Warm {
                 .set_path("TOWPATH_RESULTS", &results.path)
                 .set_devices(devices);
             let child =
-                bench.spawn(launch, &Values { slot: bench.seat.slot, ..Values::default() }, &variables, Input::Pipe)?;
+                launch.spawn(bench, &Values { slot: bench.seat.slot, ..Values::default() }, &variables, Input::Pipe)?;
             let (command, devices, link) = (launch.command.clone(), devices.clone(), Link::new(bench.scratch()?));
             let mut warm = Self { command, devices, child: Some(child), link, results, batch: None, served: 0 };
             let Some(cause) = warm.await_ready(bench, policy.start_timeout())? else { return Ok(warm) };
