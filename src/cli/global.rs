@@ -1,7 +1,7 @@
 //! The options of every command, and the engine that they lead to.
 
 use super::backend::Backend;
-use super::{paths, print::log, signals};
+use super::{paths, print::log, print::progress::Progress, signals};
 use crate::model::{Error, ErrorCode, Result};
 use crate::{Builder, Config, Engine};
 use std::{path::PathBuf, time::Duration};
@@ -72,6 +72,11 @@ impl Global {
         }
         with_engine(self.builder()?.config(config).slots(0), async |engine| act(&Backend::Local(engine.clone())).await)
             .await
+    }
+
+    /// A progress bar, if anyone would see it.
+    pub fn progress(&self) -> Option<Progress> {
+        Progress::on_terminal().filter(|_| !self.quiet)
     }
 
     /// Tells the user something that needs no action.

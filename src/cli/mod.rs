@@ -1,4 +1,6 @@
 //! The `towpath` command line: it parses, calls the engine, and prints.
+// It is public only so that the binary can call it.
+#![doc(hidden)]
 
 mod args;
 mod backend;

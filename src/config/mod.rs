@@ -3,14 +3,16 @@
 mod pipeline;
 mod schedule;
 mod server;
+mod source;
 mod table;
 mod task;
 
 pub(crate) use server::ServerSettings;
 
 use crate::model::{Limits, Result, bounds, schedule::Schedule, task::Declaration};
+use source::Source;
 use std::path::{Path, PathBuf};
-use table::{Entry, Source, Table};
+use table::{Entry, Table};
 
 /// The contents of a configuration file. The default is that of an empty one.
 #[derive(Clone, Debug, Default)]
@@ -45,7 +47,7 @@ impl Config {
     }
 
     /// The absolute path of the file.
-    pub fn path(&self) -> Option<&Path> {
+    pub(crate) fn path(&self) -> Option<&Path> {
         self.path.as_deref()
     }
 

@@ -1,6 +1,6 @@
 //! Reads a pipeline file, in TOML or JSON.
 
-use super::table::{Entry, Source};
+use super::{source::Source, table::Entry};
 use crate::model::Result;
 use crate::model::pipeline::{FileSource, Pipeline, Step};
 use std::path::Path;

@@ -1,71 +1,11 @@
 //! Reads a TOML file key by key, so that every mistake gets its line.
 
-use crate::model::{Error, Policy, Result, bounds, suggestion, unknown_setting};
+use super::source::Source;
+use crate::model::{Error, Policy, Result, suggestion, unknown_setting};
 use serde::de::{DeserializeOwned, IntoDeserializer};
-use std::{fmt, fs::File, io::Read, ops::Range, path::Path, path::PathBuf};
+use std::{fmt, ops::Range, path::PathBuf};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
-
-/// A file's text, and where it came from.
-#[derive(Clone, Debug)]
-pub(super) struct Source {
-    /// As the user spelled it.
-    pub shown: String,
-    pub path: PathBuf,
-    pub text: String,
-    line_ends: Vec<usize>,
-}
-
-impl Source {
-    pub fn read(path: &Path) -> Result<Self> {
-        let shown = path.display().to_string();
-        let refuse = |error: std::io::Error| match error.kind() {
-            std::io::ErrorKind::NotFound => Error::not_found(format!("{shown} does not exist")),
-            std::io::ErrorKind::InvalidData => {
-                Error::invalid(format!("{shown} is not UTF-8; save it in that encoding"))
-            }
-            _ => Error::invalid(format!("{shown} cannot be read: {error}")),
-        };
-        let mut text = String::new();
-        File::open(path)
-            .map_err(refuse)?
-            .take(bounds::CONFIG_BYTES as u64 + 1)
-            .read_to_string(&mut text)
-            .map_err(refuse)?;
-        if text.len() > bounds::CONFIG_BYTES {
-            return Err(Error::invalid(format!("{shown} is longer than the limit of {} bytes", bounds::CONFIG_BYTES)));
-        }
-        let path = std::path::absolute(path).map_err(refuse)?;
-        Ok(Self { shown, path, line_ends: text.match_indices('\n').map(|(at, _)| at).collect(), text })
-    }
-
-    pub fn folder(&self) -> &Path {
-        self.path.parent().unwrap_or(&self.path)
-    }
-
-    pub fn root(&self) -> Result<Table<'_>> {
-        let root = DeTable::parse(&self.text).map_err(|error| {
-            let at = error.span().unwrap_or_default().start;
-            let line = self.text.lines().nth(self.line(at) - 1).unwrap_or_default();
-            let pasted = line.chars().find(|letter| "\u{a0}\u{200b}“”‘’".contains(*letter));
-            let hint = pasted.map(|letter| format!("; the line holds {letter:?}, so retype its spaces and quotes"));
-            self.mistake(at, format!("this is not valid TOML: {}{}", error.message(), hint.unwrap_or_default()))
-        })?;
-        Ok(Table { source: self, entries: root.into_inner(), known: Vec::new() })
-    }
-
-    fn line(&self, at: usize) -> usize {
-        self.line_ends.partition_point(|end| *end < at) + 1
-    }
-
-    fn mistake(&self, at: usize, why: impl fmt::Display) -> Error {
-        self.mistake_on_line(self.line(at), why)
-    }
-
-    pub fn mistake_on_line(&self, line: usize, why: impl fmt::Display) -> Error {
-        Error::invalid(format!("{}:{line}: {why}", self.shown))
-    }
-}
 
 /// A key with its value.
 #[derive(Clone)]
@@ -157,7 +97,7 @@ impl<'a> Entry<'a> {
         let Some(entries) = self.value.get_ref().as_table().cloned() else {
             return Err(self.mistake(format!("{0} must be a table, as in {0} = {{ name = value }}", self.key)));
         };
-        Ok(Table { source: self.source, entries, known: Vec::new() })
+        Ok(Table::new(self.source, entries))
     }
 }
 
@@ -169,6 +109,10 @@ pub(super) struct Table<'a> {
 }
 
 impl<'a> Table<'a> {
+    pub fn new(source: &'a Source, entries: DeTable<'a>) -> Self {
+        Self { source, entries, known: Vec::new() }
+    }
+
     pub fn entry(&mut self, key: &str) -> Option<Entry<'a>> {
         self.known.push(key.into());
         let (key, value) = self.entries.remove_entry(key)?;

@@ -1,9 +1,11 @@
 //! All that commands ask of an engine, wherever it runs. Each method means what the [`Engine`]'s own does.
 
+mod items;
 mod order;
 #[cfg(feature = "http")]
 mod remote;
 
+pub(super) use items::PAGE_ITEMS;
 pub(super) use order::{FirstItems, Order, Wanted};
 
 use crate::model::task::Declaration;

@@ -4,10 +4,9 @@ use super::look::FilterArgs;
 use crate::Termination;
 use crate::cli::args::JobRef;
 use crate::cli::backend::{Backend, patiently};
-use crate::cli::print::{self, progress::Progress, summary};
-use crate::cli::run::{Follower, Memo, Until};
-use crate::cli::{Exit, Global};
-use crate::model::{Error, JobId, JobInfo, Phase, Result, Span, Timestamp};
+use crate::cli::run::{Follower, Until, tell_unless_completed};
+use crate::cli::{Exit, Global, print};
+use crate::model::{Error, JobId, Phase, Result, Span, Timestamp};
 use serde_json::json;
 use std::time::Duration;
 
@@ -72,7 +71,7 @@ impl Wait {
             if job.phase == Phase::Suspended {
                 global.note(&format!("job {id} is suspended, so this waits until someone runs: towpath resume {id}"));
             }
-            let job = match Progress::on_terminal().filter(|_| !global.quiet) {
+            let job = match global.progress() {
                 None => patiently(|| backend.wait(id)).await?,
                 bar => Follower::new(backend, None, false).follow(id, Until::Ended, bar).await?,
             };
@@ -90,15 +89,6 @@ impl Wait {
         };
         global.with_backend(wait_for_all).await
     }
-}
-
-/// Gives the status that stands for the job.
-pub(super) async fn tell_unless_completed(backend: &Backend, job: &JobInfo) -> Result<Exit> {
-    if job.phase != Phase::Completed {
-        let memo = Memo::of(backend.spec(job.id).await?.as_deref());
-        print::say(&summary::closing(job, memo.source.as_deref()));
-    }
-    Ok(job.phase.into())
 }
 
 #[derive(Debug, clap::Args)]

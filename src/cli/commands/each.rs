@@ -6,7 +6,7 @@ use crate::cli::input::{Arriving, Source};
 use crate::cli::run::{Memo, NO_ITEMS, Visit, check_command, in_foreground, launch};
 use crate::cli::{Exit, Global, print};
 use crate::model::template::{self, Names, Template, Values};
-use crate::model::{Command, Error, Result};
+use crate::model::{Command, Error, InputKind, Result};
 
 #[derive(Debug, clap::Args)]
 #[command(override_usage = "towpath each [INPUT] [OPTIONS] -- COMMAND…")]
@@ -53,16 +53,8 @@ impl Run {
         let check = |kind: Option<&_>| if self.dry_run { Ok(()) } else { check_command(&command, kind) };
         let input = match source {
             None => check(None).map(|()| None)?,
-            Some(source) => match source.kind() {
-                // The first item may be long in coming.
-                Some(kind) => check(Some(&kind)).map(|()| Some(source.start(Vec::new())))?,
-                None => Some(source.start(template::names_used(&command))),
-            },
+            Some(source) => Some(start_input(source, &command, check).await?),
         };
-        let input = futures_util::future::OptionFuture::from(input).await.transpose()?;
-        if let Some(Arriving { kind: kind @ crate::InputKind::Row(_), .. }) = &input {
-            check(Some(kind))?;
-        }
         if self.dry_run {
             return print_commands(&command, input).await;
         }
@@ -77,6 +69,20 @@ impl Run {
         }
         in_foreground(global, memo, &self.job.policy(), is_single, act).await
     }
+}
+
+/// Checks the command as soon as the form of the items is known, since the first of them may be long in coming.
+async fn start_input(
+    source: Source,
+    command: &Command,
+    check: impl Fn(Option<&InputKind>) -> Result<()>,
+) -> Result<Arriving> {
+    if let Some(kind) = source.kind() {
+        check(Some(&kind))?;
+        return source.start(Vec::new()).await;
+    }
+    let table = source.start(template::names_used(command)).await?;
+    check(Some(&table.kind)).map(|()| table)
 }
 
 async fn print_commands(command: &Command, input: Option<Arriving>) -> Result<Exit> {

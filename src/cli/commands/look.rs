@@ -1,14 +1,14 @@
-//! `jobs`, `show`, `items`, `load` and `nodes`.
+//! `jobs`, `show`, `items`, `load`, `nodes` and `schedules`.
 
 use crate::cli::args::JobRef;
 use crate::cli::backend::Backend;
 use crate::cli::print::{self, Table};
 use crate::cli::{Exit, Global};
-use crate::model::{Error, ItemInfo, ItemState, JobId, Phase, Result};
+use crate::model::{ItemInfo, ItemState, Phase, Result};
 use crate::{ItemFilter, JobFilter};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-const PAGE_ROWS: usize = 1_000;
+const PAGE_JOBS: usize = 1_000;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct FilterArgs {
@@ -58,7 +58,7 @@ impl Jobs {
         let (mut filter, mut table, mut listed) = (self.filter.filter(), Table::new(&print::job::COLUMNS), 0);
         let list = async |backend: &Backend| {
             while listed < limit {
-                let page = backend.jobs(JobFilter { limit: PAGE_ROWS.min(limit - listed), ..filter.clone() }).await?;
+                let page = backend.jobs(JobFilter { limit: PAGE_JOBS.min(limit - listed), ..filter.clone() }).await?;
                 filter.before = page.last().map(|job| job.id);
                 let mut json = String::new();
                 for job in &page {
@@ -100,34 +100,12 @@ impl Show {
         let show = async |backend: &Backend| {
             let id = self.job.find(backend).await?;
             match self.item {
-                Some(number) => print::either(global.json, &item(backend, id, number).await?, print::item::details),
+                Some(number) => print::either(global.json, &backend.item(id, number).await?, print::item::details),
                 None => print::either(global.json, &backend.job(id).await?, print::job::details),
             }
         };
-        global.with_backend(show).await.map(|_| Exit::SUCCESS)
+        global.with_backend(show).await
     }
-}
-
-pub(super) async fn item(backend: &Backend, id: JobId, number: u64) -> Result<ItemInfo> {
-    let found = backend.items(id, ItemFilter { numbers: vec![number], ..ItemFilter::default() }).await?.pop();
-    found.ok_or_else(|| Error::not_found(format!("job {id} has no item {number}")))
-}
-
-/// Hands `take` each page of a job's items, for as long as it answers true.
-pub(super) async fn each_page(
-    backend: &Backend,
-    id: JobId,
-    filter: ItemFilter,
-    mut take: impl AsyncFnMut(&[ItemInfo]) -> Result<bool>,
-) -> Result<()> {
-    let mut filter = ItemFilter { limit: PAGE_ROWS, ..filter };
-    while let page = backend.items(id, filter.clone()).await?
-        && let Some(last) = page.last()
-        && take(&page).await?
-    {
-        filter.after = last.item;
-    }
-    Ok(())
 }
 
 #[derive(Debug, clap::Args)]
@@ -156,7 +134,7 @@ impl Items {
         };
         let filter = ItemFilter { states: self.state, ..ItemFilter::default() };
         global
-            .with_backend(async |backend| each_page(backend, self.job.find(backend).await?, filter, list).await)
+            .with_backend(async |backend| backend.each_page(self.job.find(backend).await?, filter, list).await)
             .await?;
         Ok(Exit::SUCCESS)
     }
@@ -164,10 +142,19 @@ impl Items {
 
 pub(super) async fn load(global: &Global) -> Result<Exit> {
     let load = global.with_backend(Backend::load).await?;
-    print::either(global.json, &load, print::load::load).map(|_| Exit::SUCCESS)
+    print::either(global.json, &load, print::load::load)
 }
 
 pub(super) async fn nodes(global: &Global) -> Result<Exit> {
     let nodes = global.with_backend(Backend::nodes).await?;
-    print::either(global.json, &nodes, |nodes| print::load::nodes(nodes)).map(|_| Exit::SUCCESS)
+    print::either(global.json, &nodes, |nodes| print::load::nodes(nodes))
+}
+
+pub(super) async fn schedules(global: &Global) -> Result<Exit> {
+    let schedules = global.with_tasks(global.config()?, Backend::schedules).await?;
+    if schedules.is_empty() && !global.json {
+        global.note("there are no schedules; declare one under [schedules.NAME] in towpath.toml");
+        return Ok(Exit::SUCCESS);
+    }
+    print::either(global.json, &schedules, |schedules| print::schedule::table(schedules))
 }

@@ -100,7 +100,7 @@ impl Subcommand {
             Self::Results(results) => results.execute(global).await,
             Self::Load => look::load(global).await,
             Self::Nodes => look::nodes(global).await,
-            Self::Schedules => pipeline::schedules(global).await,
+            Self::Schedules => look::schedules(global).await,
             Self::Work(work) => work.execute(global).await,
             #[cfg(feature = "http")]
             Self::Serve(serve) => serve.execute(global).await,

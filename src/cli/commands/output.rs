@@ -1,9 +1,8 @@
 //! `output`.
 
-use super::{control::tell_unless_completed, look};
 use crate::cli::args::JobRef;
 use crate::cli::backend::Backend;
-use crate::cli::run::{Follower, Style, Transcript, Until};
+use crate::cli::run::{Follower, Style, Transcript, Until, tell_unless_completed};
 use crate::cli::{Exit, Global, print};
 use crate::model::{ItemState, Result};
 
@@ -34,7 +33,7 @@ impl Output {
         let id = self.job.find(backend).await?;
         let mut transcript = Transcript::new(backend, Style { json: global.json, tag: self.tag, logs: self.stderr })?;
         if let Some(number) = self.item {
-            let item = look::item(backend, id, number).await?;
+            let item = backend.item(id, number).await?;
             transcript.print(&backend.job(id).await?, &item).await?;
             transcript.flush().await?;
             if item.state == ItemState::Done {

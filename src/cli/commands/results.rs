@@ -1,6 +1,5 @@
 //! `results`.
 
-use super::look::each_page;
 use crate::cli::args::JobRef;
 use crate::cli::backend::Backend;
 use crate::cli::print::{self, Table};
@@ -67,13 +66,8 @@ impl Results {
             let is_table = found > 0 && !global.json && self.to.is_none() && self.name.is_none();
             print::report(if is_table { table.take() } else { json })
         };
-        each_page(
-            backend,
-            job.id,
-            ItemFilter { numbers: self.item.into_iter().collect(), ..ItemFilter::default() },
-            take,
-        )
-        .await?;
+        let filter = ItemFilter { numbers: self.item.into_iter().collect(), ..ItemFilter::default() };
+        backend.each_page(job.id, filter, take).await?;
         match (found, &self.name, &self.to) {
             (0, Some(name), _) => {
                 return Err(Error::not_found(format!(

@@ -54,15 +54,8 @@ impl Resume {
         command.map(|command| check_command(command, job.input_kind.as_ref())).transpose()?;
         let is_single = job.input_kind.is_none() && command.is_some_and(|command| !command.warm);
         let act = async |backend: &Backend, visit: &Visit<'_>| {
-            carry_on(
-                backend,
-                job.id,
-                self.input(backend, &job, spec.clone()).await?,
-                failed,
-                self.failures.policy(),
-                visit,
-            )
-            .await
+            let input = self.input(backend, &job, spec.clone()).await?;
+            carry_on(backend, job.id, input, failed, self.failures.policy(), visit).await
         };
         in_foreground(global, self.memo(spec.as_deref()), &self.failures.policy().or(&job.policy), is_single, act).await
     }

@@ -27,10 +27,10 @@ pub(crate) enum Token {
 
 impl Token {
     pub async fn execute(self, global: &Global) -> Result<Exit> {
-        global.with_backend(async |backend| self.act(backend, global).await).await.map(|_| Exit::SUCCESS)
+        global.with_backend(async |backend| self.act(backend, global).await).await
     }
 
-    async fn act(self, backend: &Backend, global: &Global) -> Result<bool> {
+    async fn act(self, backend: &Backend, global: &Global) -> Result<Exit> {
         match self {
             Self::Create { name, admin } => {
                 let token = backend.create_token(&name, admin).await?;
@@ -49,7 +49,7 @@ fn table(tokens: &[TokenInfo]) -> String {
     let mut table = Table::new(&["ID", "NAME", "ROLE", "CREATED"]);
     for token in tokens {
         let role = if token.admin { "admin" } else { "owner" };
-        table.row(&[&token.id, &token.name, role, &token.created.to_string()]);
+        table.row(&[&token.id, &token.name, role, &print::local(token.created)]);
     }
     table.take()
 }

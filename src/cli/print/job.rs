@@ -20,6 +20,11 @@ pub(crate) fn row(job: &JobInfo) -> [String; 8] {
     ]
 }
 
+/// `job 7 (nightly)`.
+pub(crate) fn title(job: &JobInfo) -> String {
+    format!("job {}{}", job.id, job.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default())
+}
+
 pub(crate) fn details(job: &JobInfo) -> String {
     let input = match job.input {
         InputState::Whole => None,

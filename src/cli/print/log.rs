@@ -24,7 +24,7 @@ pub(crate) fn install(format: Format, level: LevelFilter) {
         .with(wanted)
         .with((format == Format::Text).then_some(PlainWords))
         .with((format == Format::Json).then_some(json));
-    // It fails only if the program that embeds this command line has installed its own.
+    // It fails only if one is installed already.
     let _ = tracing::subscriber::set_global_default(layers);
 }
 

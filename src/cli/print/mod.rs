@@ -5,13 +5,14 @@ pub(super) mod job;
 pub(super) mod load;
 pub(super) mod log;
 pub(super) mod progress;
+pub(super) mod schedule;
 pub(super) mod summary;
 mod table;
-mod words;
+mod terminal;
 
 pub(super) use crate::words::*;
 pub(super) use table::Table;
-pub(super) use words::*;
+pub(super) use terminal::{harmless, local, shortened};
 
 use super::Exit;
 use crate::model::{Error, Result};
@@ -37,8 +38,8 @@ pub(super) fn report(text: impl AsRef<[u8]>) -> Result<bool> {
 }
 
 /// Prints a value as one line of JSON if `as_json`, and otherwise as `for_people` words it.
-pub(super) fn either<T: Serialize>(as_json: bool, value: &T, for_people: impl FnOnce(&T) -> String) -> Result<bool> {
-    report(if as_json { json_line(value)? } else { for_people(value) })
+pub(super) fn either<T: Serialize>(as_json: bool, value: &T, for_people: impl FnOnce(&T) -> String) -> Result<Exit> {
+    report(if as_json { json_line(value)? } else { for_people(value) }).map(|_| Exit::SUCCESS)
 }
 
 pub(super) fn json_line(value: &impl Serialize) -> Result<String> {

@@ -3,7 +3,7 @@
 use super::{Follower, Memo, Style, Transcript, Until};
 use crate::cli::backend::{Backend, patiently};
 use crate::cli::input::Batches;
-use crate::cli::print::{self, progress::Progress, summary};
+use crate::cli::print::{self, summary};
 use crate::cli::{Exit, Global, signals};
 use crate::model::{InputState, JobId, JobInfo, Phase, Result, Submitted};
 use crate::runner::Echo;
@@ -109,7 +109,7 @@ async fn follow(backend: &Backend, id: JobId, is_foreground: bool, visit: &Visit
     let transcript = Transcript::new(backend, Style { json: global.json, tag: memo.output.tag, logs: true })?;
     // A job that other nodes run is printed as `output` would print it.
     let mut follower = Follower::new(backend, Some(transcript), memo.output.keep_order || !is_foreground);
-    let job = follower.follow(id, until, Progress::on_terminal().filter(|_| !global.quiet)).await?;
+    let job = follower.follow(id, until, global.progress()).await?;
     Ok(Followed { job, is_unread: follower.is_unread() })
 }
 
@@ -149,4 +149,13 @@ fn conclude(job: &JobInfo, stayed: Result<Option<Followed>>, visit: &Visit<'_>) 
         visit.global.note(&closing);
     }
     exit
+}
+
+/// Gives the status that stands for the job.
+pub(crate) async fn tell_unless_completed(backend: &Backend, job: &JobInfo) -> Result<Exit> {
+    if job.phase != Phase::Completed {
+        let memo = Memo::of(backend.spec(job.id).await?.as_deref());
+        print::say(&summary::closing(job, memo.source.as_deref()));
+    }
+    Ok(job.phase.into())
 }

@@ -1,10 +1,10 @@
 //! Sets an existing job going again, after checking any input against what it already has.
 
-use super::{Visit, attend};
+use super::{Visit, attend, compare::missing_items};
 use crate::cli::backend::Backend;
-use crate::cli::input::{Batches, Comparison, Input, Items, Known};
-use crate::cli::{Exit, print, unblocked};
-use crate::model::{Error, ErrorCode, InputKind, InputState, JobId, JobInfo, Phase, Policy, Result, Submitted, bounds};
+use crate::cli::input::{Batches, Input};
+use crate::cli::{Exit, print, print::job::title};
+use crate::model::{Error, ErrorCode, InputState, JobId, JobInfo, Phase, Policy, Result, Submitted};
 
 /// What is done about failed items.
 #[derive(Clone, Copy, PartialEq)]
@@ -121,55 +121,4 @@ async fn once_input_is_closed(backend: &Backend, mut job: JobInfo) -> Result<Job
         }
         watch.changed().await?;
     }
-}
-
-/// The items of `input` that the job lacks. It is refused unless it holds all that the job has.
-async fn missing_items(backend: &Backend, job: &JobInfo, input: Input, failed: Failed) -> Result<Items> {
-    let refuse = |how: String| Err(differs(job, &format!("has other inputs: {how}"), failed));
-    if job.input_kind.as_ref() != Some(&input.kind) {
-        return refuse(format!(
-            "it has {}, and this input has {}",
-            form(job.input_kind.as_ref()),
-            form(Some(&input.kind))
-        ));
-    }
-    let (mut known, mut count) = (Known::default(), 0);
-    while let page = backend.inputs(job.id, count, bounds::PAGE_ROWS).await?
-        && !page.is_empty()
-    {
-        page.iter().for_each(|item| known.push(item));
-        count += page.len() as u64;
-    }
-    let (Input { kind, items }, may_grow) = (input, job.input == InputState::Cut);
-    let shown = |item: &[u8]| print::shortened(&kind.describe(item), 200);
-    match unblocked(move || known.compare(items, may_grow)).await? {
-        Comparison::Covers(missing) => Ok(missing),
-        Comparison::Extra(item) => refuse(format!("this input has \"{}\", and the job does not", shown(&item))),
-        Comparison::Lacks { number, count } => {
-            let item = backend.inputs(job.id, number - 1, 1).await?.pop().unwrap_or_default();
-            let more = if count > 1 { format!(", and {} more", print::number(count - 1)) } else { String::new() };
-            refuse(format!("this input lacks its item {number}, \"{}\"{more}", shown(&item)))
-        }
-    }
-}
-
-fn form(kind: Option<&InputKind>) -> String {
-    match kind {
-        None => "no items".into(),
-        Some(InputKind::Text) => "lines".into(),
-        Some(InputKind::Json) => "JSON values".into(),
-        Some(InputKind::Row(columns)) => format!("the columns {}", print::shortened(&columns.join(", "), 400)),
-    }
-}
-
-fn title(job: &JobInfo) -> String {
-    format!("job {}{}", job.id, job.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default())
-}
-
-pub(super) fn differs(job: &JobInfo, how: &str, failed: Failed) -> Error {
-    let advice = match failed {
-        Failed::RetryOrRestart => "To start afresh, add --restart",
-        _ => "Supply the whole input that it was started with",
-    };
-    Error::conflict(format!("{} {how}. {advice}", title(job)))
 }

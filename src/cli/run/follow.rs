@@ -2,14 +2,13 @@
 
 use super::Transcript;
 use crate::ItemFilter;
-use crate::cli::backend::{Backend, patiently};
+use crate::cli::backend::{Backend, PAGE_ITEMS, patiently};
 use crate::cli::print::progress::{self, Progress};
 use crate::cli::signals;
 use crate::model::{ItemInfo, ItemState, JobId, JobInfo, Phase, Result};
 use std::time::{Duration, Instant};
 use tokio::time::timeout;
 
-const PAGE_ITEMS: usize = 1_000;
 /// With this many unfinished items behind it, printing waits for them as `-k` would.
 const MOST_GAPS: usize = 1 << 20;
 /// The store is read no more often than this, unless the job's phase changes.

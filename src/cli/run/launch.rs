@@ -1,13 +1,12 @@
 //! Submits a job with the first of its input, or finds the job that already has its name.
 
 use super::{Failed, Visit, attend, carry_on};
-use super::{attend::feed, carry_on::differs};
+use super::{attend::feed, compare::check_same};
 use crate::cli::backend::{Backend, FirstItems, Order, Wanted};
 use crate::cli::input::{Arriving, Batches, Input};
 use crate::cli::{Exit, print, signals};
-use crate::model::task::Readiness;
 use crate::model::template::{Names, Template, Values};
-use crate::model::{ErrorCode, InputKind, JobId, JobInfo, Result, Spec, Submitted};
+use crate::model::{ErrorCode, InputKind, JobId, Result, Submitted};
 use std::time::Duration;
 
 pub(crate) const NO_ITEMS: &str = "towpath: the input has no items, so there is nothing to run";
@@ -85,37 +84,4 @@ async fn complete(backend: &Backend, id: JobId, rest: Batches, waits_for_room: b
             answer => return answer,
         }
     }
-}
-
-/// Refuses an order that asks for other work than the job of its name does.
-async fn check_same(backend: &Backend, job: &JobInfo, order: &Order, has_input: bool) -> Result<()> {
-    let spec = backend.spec(job.id).await?;
-    let was = print::shortened(&print::work(job), 400);
-    let difference = match (&order.work, spec.as_deref().and_then(Spec::command)) {
-        (Wanted::Foreground(new) | Wanted::Detached(new), Some(old)) => [
-            (new.words != old.words, format!("has another command: {was}")),
-            ((new.shell, new.warm) != (old.shell, old.warm), "has another command: --shell or --warm differs".into()),
-            (new.workdir != old.workdir, format!("runs in another folder: {}", job.workdir.as_deref().unwrap_or("?"))),
-            (new.env != old.env, "has other --env settings".into()),
-        ]
-        .into_iter()
-        .find_map(|(differs, how)| differs.then_some(how)),
-        (Wanted::Task { name, params, files }, None) if job.task.as_ref() == Some(name) => {
-            let accepted = backend.task(name).await?.and_then(|task| {
-                let json = task
-                    .accept_params(serde_json::to_vec(params).ok()?.into(), &spec.unwrap_or_default(), Readiness::Final)
-                    .ok()?;
-                serde_json::from_slice::<serde_json::Value>(&json).ok()
-            });
-            if !files.is_empty() {
-                Some("has files, which may have changed".into())
-            } else {
-                (accepted.as_ref() != Some(&job.params)).then(|| format!("has other parameters: {}", job.params))
-            }
-        }
-        _ => Some(format!("runs something else: {was}")),
-    };
-    let other_count = (has_input != job.input_kind.is_some())
-        .then(|| if has_input { "has no items" } else { "has items, and none were given" }.into());
-    difference.or(other_count).map_or(Ok(()), |how| Err(differs(job, &how, Failed::RetryOrRestart)))
 }

@@ -2,13 +2,14 @@
 
 mod attend;
 mod carry_on;
+mod compare;
 mod follow;
 mod foreground;
 mod launch;
 mod outlet;
 mod transcript;
 
-pub(super) use attend::{Visit, attend};
+pub(super) use attend::{Visit, attend, tell_unless_completed};
 pub(super) use carry_on::{Failed, carry_on};
 pub(super) use follow::{Follower, Until};
 pub(super) use foreground::{check_command, check_program, in_foreground};
