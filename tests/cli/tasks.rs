@@ -191,3 +191,17 @@ fn named_submission_is_the_same_job_unless_its_parameters_differ() {
     assert_eq!(sandbox.json("submit greet times=1 name=a --name n"), json!({"id": 1, "duplicate": true}));
     sandbox.run("submit greet name=b --name n").exits(2).says("other parameters");
 }
+
+#[test]
+fn job_that_is_deleted_under_its_submitter_is_said_to_have_been() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "towpath.toml",
+        "tasks.hold.command = 'echo {}; until [ {} = 1 ]; do sleep 1; done'\ntasks.hold.shell = true",
+    );
+    let _node = sandbox.start("work");
+    let submit = sandbox.start("submit hold --range 1-2 --wait");
+    wait_until("the first item is printed", || submit.stdout() == "1\n");
+    sandbox.run("rm --force 1").ok();
+    submit.finish().exits(1).says("job 1 was deleted");
+}

@@ -30,11 +30,12 @@ impl Output {
     }
 
     async fn print(self, backend: &Backend, global: &Global) -> Result<Exit> {
-        let id = self.job.find(backend).await?;
+        let job = backend.job(self.job.find(backend).await?).await?;
+        let id = job.id;
         let mut transcript = Transcript::new(backend, Style { json: global.json, tag: self.tag, logs: self.stderr })?;
         if let Some(number) = self.item {
             let item = backend.item(id, number).await?;
-            transcript.print(&backend.job(id).await?, &item).await?;
+            transcript.print(&job, &item).await?;
             transcript.flush().await?;
             if item.state == ItemState::Done {
                 return Ok(Exit::SUCCESS);

@@ -5,7 +5,7 @@ use crate::ItemFilter;
 use crate::cli::backend::{Backend, PAGE_ITEMS, patiently};
 use crate::cli::print::progress::{self, Progress};
 use crate::cli::signals;
-use crate::model::{ItemInfo, ItemState, JobId, JobInfo, Phase, Result};
+use crate::model::{Error, ErrorCode, ItemInfo, ItemState, JobId, JobInfo, Phase, Result};
 use std::time::{Duration, Instant};
 use tokio::time::timeout;
 
@@ -49,8 +49,18 @@ impl<'a> Follower<'a> {
         self.transcript.as_ref().is_some_and(|transcript| transcript.outlet.is_closed)
     }
 
-    /// Gives the job as it last stood. A caught signal or a closed pipe ends it early.
-    pub async fn follow(&mut self, id: JobId, until: Until, mut progress: Option<Progress>) -> Result<JobInfo> {
+    /// Gives the job, which is known to have existed, as it last stood. A caught signal or a closed pipe ends it early.
+    pub async fn follow(&mut self, id: JobId, until: Until, progress: Option<Progress>) -> Result<JobInfo> {
+        let followed = self.keep_up(id, until, progress).await;
+        if followed.is_err() && self.backend.job(id).await.is_err_and(|error| error.code() == ErrorCode::NotFound) {
+            return Err(Error::failed(format!(
+                "job {id} was deleted before all of it had been read; unless someone removed it, give it a longer --keep"
+            )));
+        }
+        followed
+    }
+
+    async fn keep_up(&mut self, id: JobId, until: Until, mut progress: Option<Progress>) -> Result<JobInfo> {
         let mut watch = self.backend.watch(id);
         loop {
             let is_signalled = signals::received().is_some();
