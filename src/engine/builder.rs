@@ -4,7 +4,7 @@ use super::api::{Action, Authorizer};
 use super::calls::Calls;
 use super::commit::CommitLoop;
 use super::ledger::Ledger;
-use super::node::{Desk, ErrorHandler, HandlerMaker, IdleHook, Next, Ran, Workshop, Wrapper, maker};
+use super::node::{Desk, ErrorHandler, HandlerMaker, IdleHook, Next, Ran, Workshop, Wrapper, count_devices, maker};
 use super::snapshot::Readers;
 use super::task::Known;
 use super::watchers::Watchers;
@@ -197,7 +197,7 @@ impl Builder {
             slots: slots as u32,
             tasks: runs.map(|(name, _)| name.clone()).collect(),
             takes_detached: self.takes_detached,
-            devices: Desk::count_devices(&self.devices),
+            devices: count_devices([&self.devices]),
         };
         let works = slots > 0 && (offer.takes_detached || !offer.tasks.is_empty());
         let applicant = (slots > 0).then(|| applicant(offer, self.lease));

@@ -1,7 +1,7 @@
 //! Every decision, as pure functions: no I/O and no clock.
 //!
-//! The store keeps these structs as arrays of their fields. To change one that it keeps, add a field at the end
-//! with `#[serde(default)]`; anything else needs a migration.
+//! The store keeps structs as arrays of their fields, and variants by name. A new field goes at the end, with
+//! `#[serde(default)]`; anything else needs a migration. Either makes a new format, with samples in `tests/formats`.
 
 pub(crate) mod account;
 pub(crate) mod admission;
@@ -35,6 +35,7 @@ pub(crate) mod schedule;
 #[cfg(feature = "http")]
 mod schema;
 pub(crate) mod settle;
+pub(crate) mod shares;
 #[cfg(feature = "http")]
 pub(crate) mod sign_in;
 mod size;

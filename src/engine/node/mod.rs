@@ -4,6 +4,7 @@
 
 mod desk;
 mod devices;
+mod floor;
 mod judge;
 mod slot;
 mod station;
@@ -20,6 +21,7 @@ use futures_util::future::BoxFuture;
 use std::sync::Arc;
 
 pub(super) use desk::Desk;
+pub(super) use devices::count as count_devices;
 
 /// How the items of one task or typed-in command are run.
 pub(super) struct Runnable {

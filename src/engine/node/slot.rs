@@ -1,6 +1,6 @@
 //! One slot's thread: it runs what the desk gives it, and sees its failures ruled on.
 
-use super::desk::{Order, Warm};
+use super::floor::{Order, Warm};
 use super::judge::ErrorHandler;
 use super::{Body, HandlerMaker, Runnable, Workshop};
 use crate::engine::turn::report::{End, Saving};
@@ -127,12 +127,7 @@ impl Slot {
             let attempt = attempts[index].clone();
             match outcome.ending {
                 Ending::Failed(_) => failed.push((attempt, outcome)),
-                _ => self.workshop.desk.report_end(End {
-                    attempt,
-                    outcome,
-                    directive: Directive::default(),
-                    _ruling: None,
-                }),
+                _ => self.workshop.desk.report_end(End::new(attempt, outcome)),
             }
         });
         for (attempt, outcome) in failed {
@@ -146,7 +141,7 @@ impl Slot {
             outcome.ending = Ending::Interrupted;
         }
         let Ending::Failed(failure) = &outcome.ending else {
-            return Some(End { attempt, outcome, directive: Directive::default(), _ruling: None });
+            return Some(End::new(attempt, outcome));
         };
         let maker = runnable.error_handler.as_ref().or(self.workshop.error_handler.as_ref()).cloned();
         let policy = &attempt.request.spec.policy;

@@ -1,15 +1,16 @@
 //! The node's side of the commit loop: its heartbeat, its reports and its claims.
 
-use super::desk::Assignment;
+use super::floor::Assignment;
 use super::{Body, Runnable, Workshop, slot};
 use crate::engine::feed::Feeder;
 use crate::engine::ledger::{Gossip, Ledger};
-use crate::engine::turn::claim::{Claimed, Served};
+use crate::engine::turn::claim::Claimed;
 use crate::engine::turn::report::Reports;
 use crate::engine::{Engine, Shared};
 use crate::model::changes::Change;
 use crate::model::node::Node;
 use crate::model::room::Room;
+use crate::model::shares::Served;
 use crate::model::{ItemId, JobId, NodeId, Phase, Result, Timestamp, Work};
 use crate::runner::{Attempt, Program};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -197,7 +198,7 @@ impl Station {
         let (workshop, claimed, leased_until) = (self.workshop.clone(), Instant::now(), self.leased_until);
         let assign = |attempt: Attempt| Some(Assignment { runnable: self.runnable(&attempt)?, attempt, claimed });
         let assignments: Vec<_> = attempts.into_iter().filter_map(assign).collect();
-        for (index, stop) in workshop.desk.assign(assignments.into_iter(), leased_until) {
+        for (index, stop) in workshop.desk.assign(assignments, leased_until) {
             match slot::spawn(self.shared.clone(), workshop.clone(), index, stop) {
                 Ok(thread) => self.threads.push(thread),
                 Err(error) => {

@@ -3,11 +3,11 @@
 use super::requests::{Request, TASKS, one_in};
 use super::wire::Wire;
 use crate::engine::ledger::Ledger;
-use crate::engine::turn::claim::Served;
 use crate::engine::turn::report::{End, Reports, Saving};
 use crate::model::changes::Changes;
 use crate::model::node::{Node, Offer};
 use crate::model::room::Room;
+use crate::model::shares::Served;
 use crate::model::{Checkpoint, Directive, Ending, ErrorCode, Failure, FailureKind, Fence, ItemId, JobId, NodeId};
 use crate::model::{Outcome, Product, Result, Span, Submitted, Timestamp};
 use crate::runner::{Attempt, Live};

@@ -6,25 +6,15 @@ use crate::model::lease::Terms;
 use crate::model::node::Node;
 use crate::model::order::{self, Claimant, Entry, Lane, LaneId, Route};
 use crate::model::room::{AHEAD_BYTES, Room};
+use crate::model::shares::{Owner, Round, Served, Service, Share};
 use crate::model::{Fence, ItemId, JobId, NodeId, Result, Timestamp};
 use crate::runner::Attempt;
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::{ffi::OsStr, os::unix::ffi::OsStrExt, path::Path, sync::Arc};
+use std::{ffi::OsStr, iter::successors, os::unix::ffi::OsStrExt, path::Path, sync::Arc};
 
 const ROUNDS_PER_TURN: usize = 16;
-const OWNERS_REMEMBERED: usize = 100_000;
-
-type Owner = Option<Arc<str>>;
-
-/// How this node last served each owner, so that owners, and their jobs, that run equally many items take turns.
-#[derive(Default)]
-pub(crate) struct Served(FxHashMap<Owner, Service>);
-
-#[derive(Clone, Copy)]
-struct Service {
-    turn: u64,
-    was_for_new_small_job: bool,
-}
+/// How far the first round looks into a lane, past the free slots. Each later round looks eight times as far.
+const FIRST_DEPTH: usize = 64;
 
 #[derive(Default)]
 pub(crate) struct Claimed {
@@ -33,17 +23,6 @@ pub(crate) struct Claimed {
     pub recorded: Vec<ItemId>,
     /// The turn's bounds were reached while there was still room and work.
     pub is_cut_short: bool,
-}
-
-/// One owner's part of a round.
-struct Share {
-    owner: Owner,
-    quota: usize,
-    /// A bound on how many of the owner's jobs already run items.
-    busy_jobs: usize,
-    entries: Vec<(Entry, Arc<Lane>)>,
-    /// Jobs, in order, each with the index of its entry.
-    candidates: Vec<(JobId, usize)>,
 }
 
 /// What is kept of a job with many items, or with one that is due, while it is served.
@@ -70,13 +49,10 @@ impl Ledger {
         let Some(node) = self.my_node().filter(|node| node.leases.runs().all(|(terms, _)| !terms.is_alone)) else {
             return Ok(Claimed::default());
         };
-        if served.0.len() > OWNERS_REMEMBERED {
-            served.0.clear();
-        }
         let (me, passed, claimed) = (node.id, FxHashSet::default(), Claimed::default());
         let mut claimer = Claimer { ledger: self, me, room, served, passed, bytes_left: AHEAD_BYTES, claimed };
-        for _ in 0..ROUNDS_PER_TURN {
-            if claimer.room.size() == 0 || !claimer.round()? {
+        for depth in successors(Some(FIRST_DEPTH), |depth| Some(depth.saturating_mul(8))).take(ROUNDS_PER_TURN) {
+            if claimer.room.size() == 0 || !claimer.round(depth)? {
                 return Ok(claimer.claimed);
             }
         }
@@ -108,12 +84,12 @@ fn can_run(node: &Node, lane: &Lane) -> bool {
 
 impl Claimer<'_> {
     /// Shares the room among the owners at the highest priority. Says whether there was any lane to look in.
-    fn round(&mut self) -> Result<bool> {
-        let mut shares = self.read_lanes()?;
+    fn round(&mut self, depth: usize) -> Result<bool> {
+        let mut shares = self.read_lanes(self.room.slots as usize + depth)?;
         if shares.is_empty() {
             return Ok(false);
         }
-        shares.iter_mut().for_each(|share| self.list_candidates(share));
+        shares.iter_mut().for_each(|share| share.list_candidates(&self.room, &mut self.bytes_left));
         self.ledger.load(shares.iter().flat_map(|share| &share.candidates).map(|(job, _)| *job))?;
         for share in &shares {
             self.serve(share)?;
@@ -125,89 +101,20 @@ impl Claimer<'_> {
         Ok(true)
     }
 
-    /// The open lanes of the highest priority, by owner, with whoever was served longest ago first.
-    fn lanes_by_owner(&self) -> Vec<Vec<(LaneId, Arc<Lane>)>> {
-        let has_devices = |lane: &Lane| lane.needs.keys().all(|pool| self.room.devices.get(pool) > Some(&0));
-        let open =
-            self.ledger.open_lanes(self.ledger.now).filter(|(id, lane)| !self.passed.contains(id) && has_devices(lane));
-        let mut lanes: Vec<_> = open.collect();
-        let top = lanes.iter().map(|(_, lane)| lane.priority).max();
-        lanes.retain(|(_, lane)| Some(lane.priority) == top);
-        let (mut owners, mut places) = (Vec::<Vec<_>>::new(), FxHashMap::default());
-        for (id, lane) in lanes {
-            let place = *places.entry(&lane.owner).or_insert(owners.len());
-            owners.resize_with(owners.len().max(place + 1), Vec::new);
-            owners[place].push((id, lane.clone()));
-        }
-        owners.sort_by_cached_key(|lanes| self.served.0.get(&lanes[0].1.owner).map(|last| last.turn));
-        owners
-    }
-
-    fn read_lanes(&mut self) -> Result<Vec<Share>> {
-        let owners = self.lanes_by_owner();
-        // For each owner, the items that it runs on all nodes, and a bound on how many of its jobs those are.
-        let mut busy = FxHashMap::<&Owner, (u64, usize)>::default();
-        for (terms, count) in self.ledger.nodes.iter().flat_map(|node| node.leases.runs()) {
-            let (items, jobs) = busy.entry(&terms.owner).or_default();
-            (*items, *jobs) = (*items + count, *jobs + usize::from(!terms.is_whole_job));
-        }
-        let busy: Vec<_> =
-            owners.iter().map(|lanes| busy.get(&lanes[0].1.owner).copied().unwrap_or_default()).collect();
-        let claimants: Vec<_> =
-            busy.iter().map(|(running, _)| Claimant { running: *running, available: u64::MAX }).collect();
-        let quotas = order::quotas(self.room.size(), &claimants);
-
-        let (mut shares, mut limits, mut sources) = (Vec::new(), Vec::new(), Vec::new());
-        for (index, quota) in quotas {
-            let (mut most, owner) = (0, owners[index][0].1.owner.clone());
-            for (id, lane) in &owners[index] {
-                let allowance = self.ledger.head.allowance(lane, self.ledger.now).try_into().unwrap_or(usize::MAX);
-                let startable = quota.min(allowance).min(self.room.size_for(lane).max(1));
-                most += startable;
-                // Jobs that already run items give way to others, so the look goes past them. One more shows the end.
-                limits.push((*id, startable + if lane.is_active { busy[index].1 } else { 0 } + 1));
-                sources.push((shares.len(), lane));
-            }
-            shares.push(Share {
-                owner,
-                quota: quota.min(most),
-                busy_jobs: busy[index].1,
-                entries: Vec::new(),
-                candidates: Vec::new(),
-            });
-        }
+    fn read_lanes(&mut self, depth: usize) -> Result<Vec<Share>> {
         let ledger = &mut *self.ledger;
+        let open = ledger.open_lanes(ledger.now).filter(|(id, _)| !self.passed.contains(id)).collect();
+        let round = Round { room: &self.room, served: self.served, nodes: &ledger.nodes, depth };
+        let mut shares = round.plan(open, |lane| ledger.head.allowance(lane, ledger.now));
+        let limits: Vec<_> = shares.iter().flat_map(|share| &share.looks).map(|(id, _, limit)| (*id, *limit)).collect();
         if !limits.is_empty() {
             ledger.lanes.flush(&mut ledger.store)?;
         }
-        for ((entries, (id, limit)), (share, lane)) in
-            ledger.store.lane_fronts(&limits)?.into_iter().zip(limits).zip(sources)
-        {
-            ledger.lanes.set_lively(id, entries.len() == limit);
-            shares[share].entries.extend(entries.into_iter().map(|entry| (entry, lane.clone())));
+        let mut fronts = ledger.store.lane_fronts(&limits)?.into_iter();
+        for share in &mut shares {
+            share.see(&mut fronts, |lane, has_more| ledger.lanes.set_lively(lane, has_more));
         }
         Ok(shares)
-    }
-
-    fn list_candidates(&mut self, share: &mut Share) {
-        let after_small_job = self.served.0.get(&share.owner).is_some_and(|last| last.was_for_new_small_job);
-        share.entries.sort_by_key(|(entry, lane)| order::rank(entry, lane, after_small_job));
-        let (mut idle_wanted, mut busy_jobs) = (share.quota as u64, share.busy_jobs);
-        for (index, (entry, lane)) in share.entries.iter().enumerate() {
-            let affordable = (self.bytes_left as u64 / entry.bytes.max(1)).max(self.room.slots.into()).max(1);
-            let count = entry.fresh.max(1).min(idle_wanted).min(affordable);
-            share.candidates.extend((0..count).map(|offset| (entry.job.plus(offset), index)));
-            self.bytes_left = self.bytes_left.saturating_sub((count * entry.bytes) as usize);
-            // A job in an active lane may be running items already, and then does not use up the quota.
-            if lane.is_active && busy_jobs > 0 {
-                busy_jobs -= 1;
-            } else {
-                idle_wanted = idle_wanted.saturating_sub(count * entry.items.clamp(1, self.room.portion()));
-            }
-            if idle_wanted == 0 || count < entry.fresh || self.bytes_left == 0 && !share.candidates.is_empty() {
-                break;
-            }
-        }
     }
 
     /// What a candidate has to offer. A job that has gained a status is no longer part of its run.
@@ -304,7 +211,7 @@ impl Claimer<'_> {
         let (attempts, since) = (&self.claimed.attempts[first..], self.ledger.now);
         let Some(last) = attempts.last() else { return };
         let (fence, was_for_new_small_job) = (last.fence, last.input.is_none() && last.number == 1);
-        self.served.0.insert(owner.clone(), Service { turn: fence.0, was_for_new_small_job });
+        self.served.note(owner, Service { turn: fence.0, was_for_new_small_job });
         for is_whole_job in [true, false] {
             let alike = attempts.iter().filter(|attempt| attempt.input.is_none() == is_whole_job);
             let mut ids: Vec<_> = alike.map(|attempt| attempt.id).collect();

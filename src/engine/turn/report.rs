@@ -33,6 +33,13 @@ pub(crate) struct End {
     pub _ruling: Option<oneshot::Sender<()>>,
 }
 
+impl End {
+    /// An end that needs no ruling.
+    pub fn new(attempt: Attempt, outcome: Outcome) -> Self {
+        Self { attempt, outcome, directive: Directive::default(), _ruling: None }
+    }
+}
+
 impl Reports {
     pub fn is_empty(&self) -> bool {
         self.checkpoints.is_empty() && self.lives.is_empty() && self.ends.is_empty()
