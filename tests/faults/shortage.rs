@@ -1,8 +1,8 @@
 //! A shortage of descriptors or processes is never an item's failure, and never a panic.
 
+use crate::hear;
 use crate::support::postgres::{service, sql};
 use crate::support::{Process, Sandbox, is_alive, wait_for, wait_until};
-use crate::{await_start, hear};
 use rustix::process::{Pid, Resource, Rlimit, getrlimit, getuid, prlimit};
 use std::{thread::sleep, time::Duration};
 
@@ -73,31 +73,38 @@ fn too_few_descriptors_to_start_with_are_named() {
     }
 }
 
+/// Starts `each` with this script for its second item, and strikes once that has written `ran`.
+fn second_item_in_drought(sandbox: &Sandbox, options: &str, script: &str) -> (Process, Drought) {
+    sandbox.write("second", script);
+    let run =
+        sandbox.start(&format!("each -j1 --range 1-2 {options} --shell -- '[ {{}} = 1 ] || . ./second; echo {{}}'"));
+    wait_until("the run is under way", || run.stdout() == "1\n" && sandbox.read("ran").ends_with('\n'));
+    let drought = Drought::strike(&run);
+    (run, drought)
+}
+
 #[test]
 fn on_error_command_is_waited_for_and_not_overruled() {
     let sandbox = Sandbox::new();
-    let script = "echo hold >> ran; until [ -e go ]; do sleep 0.05; done; [ $TOWPATH_ATTEMPT = 2 ] && echo {}";
+    let script = "echo > ran; until [ -e go ]; do sleep 0.05; done; [ $TOWPATH_ATTEMPT = 2 ] || exit 1";
     sandbox.write("again", r#"{"kill_item":false}"#);
-    let run = sandbox.start(&format!("each --range 1-1 --backoff 1ms --on-error 'cat again' --shell -- '{script}'"));
-    await_start(&sandbox, "hold");
-    let drought = Drought::strike(&run);
+    let (run, drought) = second_item_in_drought(&sandbox, "--backoff 1ms --on-error 'cat again'", script);
     sandbox.write("go", "");
     hear(&run, "the --on-error command will be tried again");
     drop(drought);
-    assert_eq!(run.finish().ok(), "1\n");
+    assert_eq!(run.finish().ok(), "1\n2\n");
 }
 
 #[test]
 fn abort_without_a_descriptor_still_reaches_a_process_that_left_its_group() {
     let sandbox = Sandbox::new();
-    let run = sandbox.start("run --shell -- 'timeout 100 sh -c \"echo \\$\\$ > pid; exec sleep 100\" & wait'");
-    let stray = wait_for("it has started", || sandbox.read("pid").trim().parse().ok());
-    let drought = Drought::strike(&run);
+    let (run, drought) =
+        second_item_in_drought(&sandbox, "", "timeout 100 sh -c 'echo $$ > ran; exec sleep 100' & wait");
     sandbox.run("abort 1").ok();
     sleep(A_WHILE);
     drop(drought);
     run.finish().exits(3);
-    assert!(!is_alive(stray));
+    assert!(!is_alive(sandbox.read("ran").trim().parse().unwrap()));
 }
 
 /// The limit on processes does not bind root, so root runs a copy of the binary as an ordinary user.
