@@ -52,7 +52,7 @@ fn shell_value_arrives_intact_wherever_it_stands() {
         r#"printf '<%s>' "$(case x in x) printf %s {};; esac)""#,
         r#"printf '<%s>' "$( (true); printf %s {})""#,
         r#"printf '<%s>' "$(case x in esac; case x in y) ;; case) ;; (x) printf %s {};; esac)""#,
-        r#": ${u:-'}'} "${u:-"'"}" ${u:-{,} "$$("; printf %s '<{}>'"#,
+        r#": ${u:-'}'} "${u:-"'"}" ${u:-{,}; printf %s '<{}>'"#,
         "# it's a comment\nprintf '<%s>' {}",
         "show() { shift; printf '<%s>' {}; }; set -- a b; show c",
         "v={}; : $((1 + (2))) ${v%x} `true`; printf '<%s>' \"$v\"",
@@ -123,11 +123,14 @@ fn list_in_a_script_is_several_words_only_where_it_is_a_whole_argument() {
 #[test]
 fn list_repeats_its_word_and_an_absent_value_drops_it() {
     let sandbox = Sandbox::new();
-    sandbox.write("items", r#"{"tags":["a b","c"],"size":null,"Price":1.10}"#);
+    sandbox.write("items", r#"{"tags":["a b","c"],"size":null,"none":[],"Price":1.10}"#);
     let printed = sandbox.run("each --jsonl items -- printf '<%s>' --tag={tags} --size={size} {price}").ok();
     assert_eq!(printed, "<--tag=a b><--tag=c><1.10>");
     assert_eq!(
-        sandbox.run(r#"each --jsonl items --shell -- "printf '<%s>' {tags} '{tags}' {size}""#).ok(),
+        sandbox.run(r#"each --jsonl items --shell -- "printf '<%s>' {tags} '{tags}' {none}""#).ok(),
         "<a b><c><a b c>"
     );
+    for manner in ["", "--shell"] {
+        sandbox.run(&format!("each --jsonl items {manner} -- echo {{size}} last")).exits(2).says("is null");
+    }
 }

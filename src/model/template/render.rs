@@ -55,6 +55,9 @@ impl Template {
             arguments.check_room(length)?;
             parts.push(texts);
         }
+        if let ([Piece::Value(placeholder, _)], true) = (word, parts.iter().all(Vec::is_empty)) {
+            refuse_null_field(placeholder, values)?;
+        }
         let mut lists = parts.iter().map(Vec::len).filter(|count| *count != 1);
         let count = if parts.iter().any(Vec::is_empty) { 0 } else { lists.next().unwrap_or(1) };
         if count > 0 && lists.any(|other| other != count) {
@@ -94,6 +97,9 @@ impl Template {
                         Entry::Occupied(known) => known.get().clone(),
                         Entry::Vacant(new) => new.insert(passed.push_all(self.texts(placeholder, values)?)?).clone(),
                     };
+                    if place.is_empty() && *quoting == Quoting::Words {
+                        refuse_null_field(placeholder, values)?;
+                    }
                     script.extend_from_slice(reference(place.clone(), *quoting).as_bytes());
                     if let Some((seams, texts)) = seams.as_mut().zip(passed.list.get(place)) {
                         seams.add_value(texts.join(" ".as_ref()).as_bytes());
@@ -139,6 +145,16 @@ impl Template {
             Cow::Owned(text) => Cow::from(placeholder.cut.apply(&text).to_vec()),
         };
         Ok(texts.into_iter().map(cut).collect())
+    }
+}
+
+/// To drop a whole argument would move those after it: `cp {a} {b} {folder}` would overwrite `{b}`.
+fn refuse_null_field(placeholder: &Placeholder, values: &Values) -> Result<()> {
+    match &placeholder.source {
+        Source::Field(name) if field(values.item, name)?.get() == "null" => Err(Error::invalid(format!(
+            "the item's field {name:?} is null; give it a value, or [] to leave out its argument"
+        ))),
+        _ => Ok(()),
     }
 }
 

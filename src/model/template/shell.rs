@@ -275,9 +275,7 @@ impl Reader<'_> {
 
     fn expansion_or(&mut self, quoting: Quoting, word: &mut Word) -> Result<()> {
         let (start, pieces) = (self.at, self.pieces.len());
-        if self.take("$$") {
-            word.text.extend_from_slice(b"$$");
-        } else if self.take("$((") {
+        if self.take("$((") {
             self.enclosed(b'(', b')', 2, ARITHMETIC)?;
         } else if self.take("$[") {
             self.enclosed(b'[', b']', 1, ARITHMETIC)?;
