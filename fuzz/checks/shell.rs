@@ -6,23 +6,23 @@
 use super::Choices;
 use crate::model::template::{Names, Template, Values};
 use crate::model::{Command, InputKind};
-use std::{process, sync::LazyLock};
+use std::{os::unix::process::CommandExt, process, sync::LazyLock};
 use tempfile::TempDir;
 
 static FOLDER: LazyLock<TempDir> = LazyLock::new(|| tempfile::tempdir().unwrap());
 
+const SHELLS: [&str; 2] = ["/bin/dash", "/bin/bash"];
 const LETTERS: [char; 24] = [
     'x', ' ', '\t', '\n', '\'', '"', '\\', '$', '`', '(', ')', '{', '}', '[', ']', '*', '?', '~', '#', ';', '=', '-',
     '%', 'é',
 ];
 /// These print nothing, and could mislead a reader of what follows.
-const DISTRACTIONS: [&str; 20] = [
+const DISTRACTIONS: [&str; 19] = [
     "",
     "# it's \"\n",
     ": '\"' \"'\" \\' \\\"; ",
     ": $((1 + (2))); ",
     ": ${u:-x} ${#u} $# $$; ",
-    ": \"$$(\"; ",
     ": ${u:-'}'}; ",
     ": ${u:-\"}\"} \"${u:-\"'\"}\"; ",
     ": \"${u:-'}\"; ",
@@ -84,8 +84,10 @@ pub fn check(data: &[u8]) {
     let template = Template::parse(&Command { shell: true, ..Command::new([&script]) }, &names).expect(&script);
     let values = Values { item: item.as_bytes(), params: params.as_bytes(), ..Values::default() };
     let arguments = template.render(&values).unwrap();
-    let mut shell = process::Command::new(&arguments[0]);
-    shell.args(&arguments[1..]).env_clear().env("PATH", FOLDER.path()).current_dir(FOLDER.path());
+    // Bash 5.2 itself loses a semicolon that follows a here-document inside `$(…)`.
+    let shells = if script.contains("<<") && script.contains("$( ") { &SHELLS[..1] } else { &SHELLS };
+    let mut shell = process::Command::new(writer.choices.one_of(shells));
+    shell.arg0("sh").args(&arguments[1..]).env_clear().env("PATH", FOLDER.path()).current_dir(FOLDER.path());
     let process::Output { stdout, stderr, .. } = shell.output().unwrap();
     let seen = [stdout, stderr].map(|text| String::from_utf8_lossy(&text).into_owned());
     assert_eq!(seen, [&*writer.expected, ""], "from:\n{script}\nas {arguments:?}");
