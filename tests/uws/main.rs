@@ -6,6 +6,7 @@ pub mod support;
 
 mod access;
 mod clients;
+mod documents;
 mod durability;
 mod life_cycle;
 mod lists;
