@@ -2,7 +2,7 @@
 
 use super::bounds::{PATIENCE, SLOWEST_BYTES_PER_SECOND};
 use super::problem::{Answer, Problem};
-use crate::model::Size;
+use crate::model::{Size, Span};
 use axum::body::{Body, Bytes, HttpBody};
 use axum::http::StatusCode;
 use futures_util::StreamExt;
@@ -34,7 +34,7 @@ impl HttpBody for Paced {
         let Self { body, credit, waiting } = &mut *self;
         let Poll::Ready(frame) = Pin::new(body).poll_frame(context) else {
             ready!(waiting.get_or_insert_with(|| Box::pin(sleep(*credit))).as_mut().poll(context));
-            return Poll::Ready(Some(Err(Problem::invalid(StatusCode::REQUEST_TIMEOUT, "the body came too slowly"))));
+            return Poll::Ready(Some(Err(too_slow())));
         };
         if let Some(timer) = waiting.take() {
             *credit = timer.deadline().duration_since(tokio::time::Instant::now());
@@ -51,6 +51,12 @@ impl HttpBody for Paced {
     fn size_hint(&self) -> SizeHint {
         self.body.size_hint()
     }
+}
+
+fn too_slow() -> Problem {
+    let (patience, pace) = (Span(PATIENCE), Size(SLOWEST_BYTES_PER_SECOND.into()));
+    let message = format!("the body came too slowly: the limit is {patience} of silence, or as long behind {pace}/s");
+    Problem::invalid(StatusCode::REQUEST_TIMEOUT, message)
 }
 
 /// The whole body, in memory.

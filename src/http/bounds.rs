@@ -1,4 +1,4 @@
-//! What one server lets its clients use up. `docs/server.md` states these for users.
+//! What one server lets its clients use up. `docs/limits.md` states these for users.
 
 use std::time::Duration;
 
@@ -18,6 +18,8 @@ pub(super) const SMALL_BODY_BYTES: u64 = 64 << 10;
 /// A request's line and headers.
 pub(super) const HEAD_BYTES: usize = 64 << 10;
 pub(super) const JSON_BYTES: usize = 32 << 20;
+/// In a request for a job, without its parameters and items, or in any other JSON body.
+pub(super) const JSON_VALUES: usize = 250_000;
 pub(super) const ITEMS_PER_REQUEST: usize = 1_000_000;
 /// A form without its files, or an anonymous caller's JSON.
 pub(super) const FORM_BYTES: usize = crate::model::bounds::PARAMS_BYTES;

@@ -11,6 +11,7 @@ use futures_util::{Stream, stream};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use std::ops::Range;
 
+pub(super) const TEXT: &str = "text/plain; charset=utf-8";
 const BYTES: &str = "application/octet-stream";
 /// What a browser can show but not run. All else is an attachment.
 const SHOWN: [&str; 6] = ["text/plain", "application/json", "image/png", "image/jpeg", "image/gif", "image/webp"];

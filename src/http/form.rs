@@ -3,43 +3,40 @@
 use super::bounds::{FORM_BYTES, FORM_FIELDS};
 use super::multipart::Multipart;
 use super::problem::{Answer, Problem};
-use super::{State, body};
-use crate::engine::{Engine, Upload};
+use super::{body, upload::Uploader};
+use crate::engine::Upload;
 use crate::model::task::Declaration;
 use crate::model::{Error, bounds};
 use axum::body::HttpBody;
 use axum::extract::Request;
-use axum::http::{HeaderMap, StatusCode, header::CONTENT_TYPE};
+use axum::http::{HeaderMap, StatusCode, Uri, header::CONTENT_TYPE};
 use bstr::ByteSlice;
 use percent_encoding::percent_decode;
+use tokio::sync::OwnedSemaphorePermit;
 
 #[derive(Default)]
 pub(super) struct Form {
     /// In the order in which they came. A name may come more than once.
     pub fields: Vec<(String, String)>,
     pub uploads: Vec<Upload>,
+    /// Held by a large form for as long as it is in memory.
+    pub place: Option<OwnedSemaphorePermit>,
 }
 
 impl Form {
-    /// Reads a body that is URL-encoded, multipart or empty, for a job that has `uploaded` bytes of files already.
-    pub async fn read(
-        app: &State,
-        engine: &Engine,
-        task: &Declaration,
-        uploaded: u64,
-        request: Request,
-    ) -> Answer<Self> {
+    /// Reads a body that is URL-encoded, multipart or empty.
+    pub async fn read(task: &Declaration, uploader: Uploader<'_>, request: Request) -> Answer<Self> {
         if is_multipart(request.headers()) {
-            return Multipart::open(request)?.rest(app, engine, task, uploaded).await;
+            return Multipart::open(request)?.rest(task, uploader).await;
         }
         let is_form = media_type(request.headers()).is_none_or(|it| it == "application/x-www-form-urlencoded");
         if !is_form && !request.body().is_end_stream() {
             let message = "send the form as application/x-www-form-urlencoded or multipart/form-data";
             return Err(Problem::invalid(StatusCode::UNSUPPORTED_MEDIA_TYPE, message));
         }
-        let _place = app.room_for_body(engine.caller(), request.body()).await;
+        let place = uploader.app.room_for_body(uploader.engine.caller(), request.body()).await;
         let fields = pairs(&body::whole(request.into_body(), FORM_BYTES).await?)?;
-        Ok(Self { fields, uploads: Vec::new() })
+        Ok(Self { fields, uploads: Vec::new(), place })
     }
 }
 
@@ -50,6 +47,10 @@ pub(crate) fn pairs(encoded: &[u8]) -> Answer<Vec<(String, String)>> {
     bounds::check_count("fields", pairs().count(), FORM_FIELDS)?;
     let halves = pairs().map(|pair| pair.split_once_str("=").unwrap_or((pair, b"")));
     halves.map(|(name, value)| Ok((decode(name)?, decode(value)?))).collect()
+}
+
+pub(super) fn query(uri: &Uri) -> Answer<Vec<(String, String)>> {
+    pairs(uri.query().unwrap_or_default().as_bytes())
 }
 
 pub(super) fn utf8(bytes: Vec<u8>) -> Answer<String> {

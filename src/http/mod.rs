@@ -18,6 +18,7 @@ pub(crate) mod problem;
 mod server;
 mod tls;
 mod tokens;
+mod upload;
 mod uws;
 
 pub use server::Server;
@@ -60,6 +61,11 @@ impl State {
             engine,
             settings,
         }
+    }
+
+    /// The media type of a job's standard output.
+    fn result_type(&self, task: Option<&str>) -> &str {
+        task.and_then(|task| self.engine.declaration(task).ok()?.result_type.as_deref()).unwrap_or(download::TEXT)
     }
 }
 

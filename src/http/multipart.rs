@@ -1,28 +1,27 @@
 //! Reads multipart bodies, and streams their files to the result store.
 
-use super::State;
 use super::body::{too_large, unreadable};
-use super::bounds::{FORM_BYTES, FORM_FIELDS, FORM_FILES, HEAD_BYTES, JSON_BYTES};
-use super::form::{Form, utf8};
+use super::bounds::{FORM_BYTES, FORM_FIELDS, FORM_FILES, HEAD_BYTES, JSON_BYTES, SMALL_BODY_BYTES};
+use super::form::{self, Form, utf8};
 use super::problem::Answer;
-use crate::engine::{Engine, Upload};
+use super::upload::{Uploader, pipe};
 use crate::model::params::ParamKind;
 use crate::model::task::Declaration;
-use crate::model::{Caller, Error, Size, bounds};
+use crate::model::{Error, Size, bounds};
 use axum::body::{BodyDataStream, Bytes, HttpBody};
 use axum::extract::Request;
 use axum::http::header::CONTENT_TYPE;
-use futures_util::{Stream, StreamExt, stream};
+use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use multer::Field;
-use std::{collections::HashMap, io, pin::pin};
-use tokio::sync::mpsc::{Sender, channel};
-use tokio_util::io::{StreamReader, SyncIoBridge};
+use std::{collections::HashMap, pin::pin};
+use tokio::sync::mpsc::Sender;
 
 /// A multipart body, read part by part.
 pub(crate) struct Multipart {
     parser: multer::Multipart<'static>,
     feeder: Feeder,
     declared_bytes: u64,
+    query: Vec<(String, String)>,
 }
 
 impl Multipart {
@@ -30,55 +29,50 @@ impl Multipart {
         let content_type = request.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
         let boundary = multer::parse_boundary(content_type.unwrap_or_default()).map_err(|error| unreadable(&error))?;
         let (declared_bytes, (inlet, pieces)) = (request.body().size_hint().lower(), pipe());
+        let query = form::query(request.uri())?;
         let feeder = Feeder { body: request.into_body().into_data_stream(), inlet: Some(inlet) };
-        Ok(Self { parser: multer::Multipart::new(pieces, boundary), feeder, declared_bytes })
+        Ok(Self { parser: multer::Multipart::new(pieces, boundary), feeder, declared_bytes, query })
     }
 
     /// The name and content of the next part, in memory.
     pub async fn next_whole(&mut self, limit: usize) -> Answer<Option<(String, Vec<u8>)>> {
         let Some((name, part)) = self.next_part().await? else { return Ok(None) };
-        let content = self.content(part, limit).await?.ok_or_else(|| too_large("a part", Size(limit as u64)))?;
+        let (mut pieces, mut content) = (pin!(self.pieces(part)), Vec::new());
+        while let Some(piece) = pieces.try_next().await? {
+            if content.len() + piece.len() > limit {
+                return Err(too_large("a part", Size(limit as u64)));
+            }
+            content.extend_from_slice(&piece);
+        }
         Ok(Some((name, content)))
     }
 
-    /// Reads the parts that are left, for a job that has `uploaded` bytes of files already.
-    pub(super) async fn rest(
-        mut self,
-        app: &State,
-        engine: &Engine,
-        task: &Declaration,
-        uploaded: u64,
-    ) -> Answer<Form> {
-        let limit = task.upload_limit(matches!(engine.caller(), Caller::Anonymous(_)));
-        let too_much_uploaded = || too_large("what is uploaded for one job", limit);
-        let (mut form, mut text_room, mut file_room) = (Form::default(), FORM_BYTES, limit.0.saturating_sub(uploaded));
-        if self.declared_bytes > file_room.saturating_add(JSON_BYTES as u64) {
-            return Err(too_much_uploaded());
-        }
-        let mut references = HashMap::<String, String>::new();
+    /// Reads the parts that are left.
+    pub(super) async fn rest(mut self, task: &Declaration, mut uploader: Uploader<'_>) -> Answer<Form> {
+        uploader.check_room(self.declared_bytes.saturating_sub(JSON_BYTES as u64))?;
+        let (mut form, mut text_bytes) = (Form::default(), 0);
+        let mut references: HashMap<_, _> =
+            self.query.iter().flat_map(|(name, value)| parts_referred_to(task, name, value)).collect();
         while let Some((name, part)) = self.next_part().await? {
-            bounds::check_count("fields", form.fields.len() + 1, FORM_FIELDS)?;
             let referrer = references.get(&name);
             // A browser sends a file input that was left empty with an empty file name.
             let has_file = referrer.is_some() || part.file_name().is_some_and(|file_name| !file_name.is_empty());
             let name = referrer.cloned().unwrap_or(name);
             let kind = task.param(&name).map(|param| param.kind);
             if !has_file || kind.is_some_and(|kind| kind != ParamKind::File) {
-                let value = self.content(part, text_room).await?;
-                let value = value.ok_or_else(|| too_large("the text of the form", Size(FORM_BYTES as u64)))?;
-                text_room -= value.len();
-                let value = utf8(value)?;
-                references
-                    .extend(parts_referred_to(task, &name, &value).take(FORM_FILES.saturating_sub(references.len())));
+                bounds::check_count("fields", form.fields.len() + 1, FORM_FIELDS)?;
+                text_bytes += name.len();
+                let value = self.text(part, &mut text_bytes, &mut form, &uploader).await?;
+                let room = FORM_FILES.saturating_sub(references.len());
+                references.extend(parts_referred_to(task, &name, &value).take(room));
                 form.fields.push((name, value));
             } else if kind.is_none() && !task.ignore_undeclared && !task.takes_any_json() {
-                return Err(task.undeclared(&name).into());
+                let advice = "a field that refers to a part as param:PART must come before it";
+                return Err(Error::invalid(format!("{} ({advice})", task.undeclared(&name))).into());
             } else {
                 bounds::check_count("files", form.uploads.len() + 1, FORM_FILES)?;
-                let _place = app.uploads.take(engine.caller())?;
-                let upload = self.store(engine, &name, part, file_room).await?.ok_or_else(too_much_uploaded)?;
-                file_room -= upload.size();
-                form.uploads.push(upload);
+                let name = upload_name(&name, part.file_name().unwrap_or_default());
+                form.uploads.push(uploader.store(&name, self.pieces(part)).await?);
             }
         }
         Ok(form)
@@ -91,41 +85,33 @@ impl Multipart {
         Ok(Some((name.into(), part)))
     }
 
-    /// Gives `None` for a part that is longer than `room`.
-    async fn content(&mut self, mut part: Field<'static>, room: usize) -> Answer<Option<Vec<u8>>> {
-        let mut content = Vec::new();
-        while let Some(piece) = self.feeder.drive(part.chunk()).await? {
-            if content.len() + piece.len() > room {
-                return Ok(None);
+    /// The value of a field of `form`, whose fields so far take `bytes`. A form that grows large waits for a place.
+    async fn text(
+        &mut self,
+        part: Field<'static>,
+        bytes: &mut usize,
+        form: &mut Form,
+        uploader: &Uploader<'_>,
+    ) -> Answer<String> {
+        let (mut pieces, mut text) = (pin!(self.pieces(part)), Vec::new());
+        loop {
+            if *bytes + text.len() > FORM_BYTES {
+                return Err(too_large("the text of the form", Size(FORM_BYTES as u64)));
             }
-            content.extend_from_slice(&piece);
+            if (*bytes + text.len()) as u64 > SMALL_BODY_BYTES && form.place.is_none() {
+                form.place = uploader.app.large_bodies.wait_for_one(uploader.engine.caller()).await;
+            }
+            let Some(piece) = pieces.try_next().await? else { break };
+            text.extend_from_slice(&piece);
         }
-        Ok(Some(content))
+        *bytes += text.len();
+        utf8(text)
     }
 
-    /// Gives `None` for a file that is longer than `room`.
-    async fn store(
-        &mut self,
-        engine: &Engine,
-        param: &str,
-        mut part: Field<'static>,
-        room: u64,
-    ) -> Answer<Option<Upload>> {
-        let name = upload_name(param, part.file_name().unwrap_or_default());
-        let (inlet, pieces) = pipe();
-        let copy = async move {
-            let mut size = 0;
-            while let Some(piece) = self.feeder.drive(part.chunk()).await? {
-                size += piece.len() as u64;
-                if size > room || inlet.send(piece).await.is_err() {
-                    break;
-                }
-            }
-            Answer::Ok(size <= room)
-        };
-        // A file that is cut short is stored as far as it came, and deleted when it is dropped here.
-        let (fits, upload) = tokio::join!(copy, engine.upload(&name, SyncIoBridge::new(StreamReader::new(pieces))));
-        Ok(fits?.then_some(upload).transpose()?)
+    fn pieces(&mut self, part: Field<'static>) -> impl Stream<Item = Answer<Bytes>> {
+        stream::try_unfold((&mut self.feeder, part), |(feeder, mut part)| async move {
+            Ok(feeder.drive(part.chunk()).await?.map(|piece| (piece, (feeder, part))))
+        })
     }
 }
 
@@ -157,11 +143,6 @@ impl Feeder {
         }
         parse.await.map_err(|error| unreadable(&error))
     }
-}
-
-fn pipe() -> (Sender<Bytes>, impl Stream<Item = io::Result<Bytes>> + Unpin) {
-    let (inlet, mut outlet) = channel(1);
-    (inlet, stream::poll_fn(move |context| outlet.poll_recv(context)).map(Ok))
 }
 
 /// The parameters and places in DALI's `UPLOAD=name,place;name,place`.

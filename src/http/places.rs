@@ -14,25 +14,28 @@ use tokio_util::sync::CancellationToken;
 /// A quarter of the places is kept for callers who have a token.
 pub(super) struct Places {
     what: &'static str,
+    count: usize,
     open: Arc<Semaphore>,
     reserved: Arc<Semaphore>,
 }
 
 impl Places {
     pub fn new(what: &'static str, count: usize) -> Self {
-        Self { what, open: Semaphore::new(count - count / 4).into(), reserved: Semaphore::new(count / 4).into() }
+        Self { what, count, open: Semaphore::new(count - count / 4).into(), reserved: Semaphore::new(count / 4).into() }
     }
 
     pub fn take(&self, caller: &Caller) -> Answer<OwnedSemaphorePermit> {
         let reserved = caller.owner().and_then(|_| self.reserved.clone().try_acquire_owned().ok());
         reserved.or_else(|| self.open.clone().try_acquire_owned().ok()).ok_or_else(|| {
-            let error =
-                Error::new(ErrorCode::Full, format!("the server has no room for more {}; try again", self.what));
+            let Self { what, count, .. } = self;
+            let whose = if caller.owner().is_some() { "" } else { ", a quarter of them for callers with a token" };
+            let message = format!("the server is at its limit of {count} {what} at once{whose}; try again");
+            let error = Error::new(ErrorCode::Full, message);
             Problem::from(error).with_status(StatusCode::SERVICE_UNAVAILABLE)
         })
     }
 
-    async fn wait_for_one(&self, caller: &Caller) -> Option<OwnedSemaphorePermit> {
+    pub async fn wait_for_one(&self, caller: &Caller) -> Option<OwnedSemaphorePermit> {
         tokio::select! {
             place = self.reserved.clone().acquire_owned(), if caller.owner().is_some() => place.ok(),
             place = self.open.clone().acquire_owned() => place.ok(),

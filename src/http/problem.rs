@@ -59,7 +59,7 @@ impl Problem {
     /// The response as plain text, for clients that send a token only when they are asked for a password.
     pub fn into_text(self) -> Response {
         let text = format!("{}\n", self.detail());
-        self.respond("text/plain; charset=utf-8", text, r#"Basic realm="Towpath""#)
+        self.respond(super::download::TEXT, text, r#"Basic realm="Towpath""#)
     }
 
     /// The message of a fault may name the store's files or hosts, so it goes to the log.

@@ -11,6 +11,8 @@ pub(crate) const COMMAND_BYTES: usize = 2 * MIB;
 pub(crate) const INBOX_ROW_BYTES: usize = 4 * MIB;
 pub(crate) const CHECKPOINT_BYTES: usize = 4 * MIB;
 pub(crate) const PROTOCOL_LINE_BYTES: usize = 64 * MIB;
+/// Of arrays and objects. It leaves room for the reports that hold a value, within the 128 that their readers take.
+const JSON_LEVELS: usize = 100;
 /// Task, job, owner and session names, and keys.
 pub(crate) const NAME_BYTES: usize = 512;
 pub(crate) const ITEMS_PER_JOB: u64 = 1_000_000_000;
@@ -53,6 +55,30 @@ pub(crate) fn check_count(what: &str, count: usize, limit: usize) -> Result<()> 
         return Err(Error::invalid(format!("there are {count} {what}, and the limit is {limit}")));
     }
     Ok(())
+}
+
+/// JSON is kept as its text, so no parser has counted its levels.
+pub(crate) fn check_nesting(what: &str, json: &[u8]) -> Result<()> {
+    let opens = |byte: &u8| matches!(byte, b'[' | b'{');
+    let mut levels = 0;
+    let is_too_deep = |byte| {
+        levels = levels + usize::from(opens(&byte)) - usize::from(levels > 0 && matches!(byte, b']' | b'}'));
+        levels > JSON_LEVELS
+    };
+    // The plain count is much quicker, and nearly always enough.
+    if json.iter().filter(|byte| opens(byte)).count() > JSON_LEVELS && outside_strings(json).any(is_too_deep) {
+        return Err(Error::invalid(format!("{what} is nested deeper than the limit of {JSON_LEVELS} levels")));
+    }
+    Ok(())
+}
+
+pub(crate) fn outside_strings(json: &[u8]) -> impl Iterator<Item = u8> {
+    let (mut is_quoted, mut is_escaped) = (false, false);
+    json.iter().copied().filter(move |byte| {
+        is_quoted ^= *byte == b'"' && !is_escaped;
+        is_escaped = *byte == b'\\' && !is_escaped;
+        !is_quoted
+    })
 }
 
 /// Names are shown on terminals and indexed by both stores, and PostgreSQL cannot hold a NUL.

@@ -119,6 +119,7 @@ impl Declaration {
     /// Checks a job's parameters, and gives them as they are to be stored.
     pub fn accept_params(&self, params: Bytes, spec: &Spec, readiness: Readiness) -> Result<Bytes> {
         bounds::check_size("the parameters' JSON", params.len(), bounds::PARAMS_BYTES)?;
+        bounds::check_nesting("the parameters' JSON", &params)?;
         if self.takes_any_json() {
             return Ok(params);
         }

@@ -91,6 +91,7 @@ fn every_way_of_attaching_a_file_gives_the_same_job() {
         create().multipart(&[("data", None, &b"param:p1"[..]), ("p1", Some("x.xml"), b"<new/>")]),
         create().multipart(&[("UPLOAD", None, &b"data,param:p1"[..]), ("p1", None, b"<new/>")]),
         create().body(&format!("multipart/form-data; boundary=\"{odd}\""), body),
+        rig.request("POST", "/uws/cat/async?UPLOAD=data,param:p1").multipart(&[("p1", Some("x.xml"), b"<new/>")]),
         create().body("text/xml", "<new/>"),
         rig.request("POST", &format!("{}/parameters", draft())).multipart(&[("data", Some("new"), b"<new/>")]),
         rig.request("PUT", &format!("{}/parameters/data", draft())).body("application/octet-stream", "<new/>"),

@@ -2,7 +2,7 @@
 
 use super::Format;
 use super::stream::{Reader, unreadable};
-use crate::model::{Error, Result, bounds::ITEM_BYTES};
+use crate::model::{Error, Result, bounds, bounds::ITEM_BYTES};
 use bstr::ByteSlice;
 use bytes::Bytes;
 use serde_json::value::RawValue;
@@ -64,7 +64,10 @@ impl Lines {
             Format::NulSeparated => Ok(Some(line)),
             _ if line.trim_ascii().is_empty() => Ok(None),
             Format::JsonLines => match serde_json::from_slice::<&RawValue>(line) {
-                Ok(value) => Ok(Some(value.get().as_bytes())),
+                Ok(value) => match bounds::check_nesting("holds JSON that", line) {
+                    Ok(()) => Ok(Some(value.get().as_bytes())),
+                    Err(error) => Err(error.to_string()),
+                },
                 Err(error) => Err(not_json(&error)),
             },
             _ => Ok(Some(line)),

@@ -4,13 +4,14 @@ use crate::engine::Engine;
 use crate::http::caller::{Acting, conceal};
 use crate::http::problem::{Answer, Problem};
 use crate::http::{App, State, body, bounds};
+use crate::model::bounds::{check_count, outside_strings};
 use crate::model::{Caller, Error, JobId, JobInfo, Result};
 use axum::extract::{self, FromRequestParts, RawPathParams, Request};
 use axum::http::{StatusCode, header::CONTENT_TYPE, request::Parts};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
-use serde::Serialize;
-use serde::de::{Deserialize, DeserializeOwned, IgnoredAny};
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use std::sync::Arc;
 use tokio::sync::OwnedSemaphorePermit;
@@ -75,8 +76,28 @@ impl JsonBody {
     }
 }
 
-/// Editors on Windows start a file with a byte-order mark.
+/// A value takes up to a hundred times the memory of its text, so they are counted first.
 pub(super) fn parse<'a, T: Deserialize<'a>>(what: &str, json: &'a [u8]) -> Result<T> {
+    /// These stay text, and have limits of their own.
+    #[derive(Default, Deserialize)]
+    #[serde(default, bound(deserialize = "'de: 'a"))]
+    struct Unparsed<'a> {
+        params: Option<&'a RawValue>,
+        items: Option<&'a RawValue>,
+        raw_items: Option<&'a RawValue>,
+    }
+    if json.len() > bounds::JSON_VALUES {
+        let values = |json| outside_strings(json).filter(|byte| matches!(byte, b',' | b'[' | b'{')).count();
+        let is_object = json.iter().find(|byte| matches!(byte, b'[' | b'{')) == Some(&b'{');
+        let Unparsed { params, items, raw_items } = if is_object { read(what, json)? } else { Unparsed::default() };
+        let unparsed = [params, items, raw_items].into_iter().flatten().map(|text| values(text.get().as_bytes()));
+        check_count(&format!("values in {what}"), values(json).saturating_sub(unparsed.sum()), bounds::JSON_VALUES)?;
+    }
+    read(what, json)
+}
+
+/// For a type that takes no more memory than its text. Editors on Windows start a file with a byte-order mark.
+pub(super) fn read<'a, T: Deserialize<'a>>(what: &str, json: &'a [u8]) -> Result<T> {
     serde_json::from_slice(json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json))
         .map_err(|error| misread(what, &error))
 }
@@ -84,8 +105,8 @@ pub(super) fn parse<'a, T: Deserialize<'a>>(what: &str, json: &'a [u8]) -> Resul
 /// The members of a JSON array. They are counted first, since each takes more memory than its text.
 pub(super) fn members<'a, T: Deserialize<'a>>(what: &str, list: &'a RawValue, limit: usize) -> Result<Vec<T>> {
     let json = list.get().as_bytes();
-    crate::model::bounds::check_count(what, parse::<Vec<IgnoredAny>>(what, json)?.len(), limit)?;
-    parse(what, json)
+    check_count(what, read::<Vec<IgnoredAny>>(what, json)?.len(), limit)?;
+    read(what, json)
 }
 
 #[derive(IntoParams)]

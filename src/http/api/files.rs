@@ -3,14 +3,13 @@
 use super::extract::{JobPath, Path, Query, Reached};
 use super::{jobs::awaited, wire::WaitQuery};
 use crate::engine::Source;
-use crate::http::{App, download, outputs, problem::Answer};
+use crate::http::download::{self, TEXT};
+use crate::http::{App, outputs, problem::Answer};
 use crate::model::{Error, Phase};
 use axum::{extract::State, http::HeaderMap};
 use serde::Deserialize;
 use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};
-
-const TEXT: &str = "text/plain; charset=utf-8";
 
 pub(super) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
@@ -93,10 +92,4 @@ async fn job_upload(job: Reached, Path((_, name)): Path<(String, String)>, heade
 async fn send(job: &Reached, item: u64, source: Source, name: &str, media_type: &str, headers: &HeaderMap) -> Answer {
     let download = job.check(job.engine.read(job.id, item, source).await)?;
     Ok(download::respond(download, name, Some(media_type), headers))
-}
-
-impl crate::http::State {
-    pub(in crate::http) fn result_type(&self, task: Option<&str>) -> &str {
-        task.and_then(|task| self.engine.declaration(task).ok()?.result_type.as_deref()).unwrap_or(TEXT)
-    }
 }

@@ -67,9 +67,10 @@ async fn change_input(State(app): State<App>, job: Reached, request: Request) ->
 pub(super) fn decode_items(kind: &InputKind, json: Option<&RawValue>, raw: Option<&RawValue>) -> Result<Vec<Bytes>> {
     let items = read_list(kind, json, raw)?;
     if *kind == InputKind::Json {
-        // A raw value can be nested more deeply than whoever reads the item will accept.
+        // What a task cannot parse, such as `1e999`, would escape its checks on the fields.
         for item in &items {
             bounds::check_size("an item", item.len(), bounds::ITEM_BYTES)?;
+            bounds::check_nesting("an item", item)?;
             serde_json::from_slice::<Value>(item)
                 .map_err(|error| Error::invalid(format!("an item is not JSON: {error}")))?;
         }
@@ -83,7 +84,7 @@ fn read_list(kind: &InputKind, json: Option<&RawValue>, raw: Option<&RawValue>) 
         (Some(_), Some(_), _) => Err(Error::invalid("give items or raw_items, not both")),
         (Some(list), None, InputKind::Json) => {
             let all = Bytes::copy_from_slice(list.get().as_bytes());
-            let list = extract::parse("items", &all)?;
+            let list = extract::read("items", &all)?;
             let items = members::<&RawValue>("items", list, ITEMS_PER_REQUEST)?;
             Ok(items.into_iter().map(|item| all.slice_ref(item.get().as_bytes())).collect())
         }

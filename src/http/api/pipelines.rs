@@ -5,7 +5,8 @@ use super::submit::own_folder;
 use super::wire::PipelineQuery;
 use crate::engine::{Engine, Upload};
 use crate::http::problem::Answer;
-use crate::http::{App, body::too_large, form, multipart::Multipart};
+use crate::http::upload::{Uploader, too_much};
+use crate::http::{App, form, multipart::Multipart};
 use crate::model::task::Declaration;
 use crate::model::{Error, Pipeline, ScheduleInfo, Size, SubmittedPipeline};
 use axum::Json;
@@ -60,14 +61,15 @@ async fn with_files(app: &App, engine: &Engine, request: Request) -> Answer<(Pip
     let limits: BTreeMap<_, _> =
         pipeline.local_files().filter_map(|file| Some((file.step_name, limit_of(&file.step.task)?))).collect();
     let in_all = Size(limits.values().fold(0, |sum, limit| limit.0.saturating_add(sum)));
-    let form = parts.rest(app, engine, &Declaration { max_upload: Some(in_all), ..Declaration::default() }, 0).await?;
+    let any_files = Declaration { max_upload: Some(in_all), ..Declaration::default() };
+    let form = parts.rest(&any_files, Uploader::new(app, engine, &any_files, 0)).await?;
     if let Some((name, _)) = form.fields.first() {
         return Err(Error::invalid(format!("the part {name:?} is not a file; put values in a step's params")).into());
     }
     for (step, limit) in limits {
         let own = form.uploads.iter().filter(|upload| upload.name().split('/').next() == Some(step));
         if own.map(Upload::size).sum::<u64>() > limit.0 {
-            return Err(too_large("what is uploaded for one job", limit));
+            return Err(too_much(limit));
         }
     }
     Ok((pipeline, form.uploads))

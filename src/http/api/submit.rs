@@ -6,7 +6,7 @@ use super::wire::{Accepted, BulkAnswer, BulkRequest, JobRequest};
 use crate::engine::{Engine, Submission};
 use crate::http::caller::{Acting, address_of};
 use crate::http::problem::Answer;
-use crate::http::{App, form, multipart::Multipart, origin::Base};
+use crate::http::{App, form, multipart::Multipart, origin::Base, upload::Uploader};
 use crate::model::task::Declaration;
 use crate::model::{Caller, Error, ErrorCode, InputKind, Policy, Result, bounds, unknown_setting};
 use axum::Json;
@@ -79,7 +79,7 @@ async fn with_files(app: &App, acting: &Acting, request: Request) -> Answer<Subm
     let task = &*task_of(acting, &job)?;
     let submission = submission(engine, task, job)?;
     drop(place);
-    let form = parts.rest(app, engine, task, 0).await?;
+    let form = parts.rest(task, Uploader::new(app, engine, task, 0)).await?;
     if let Some((name, _)) = form.fields.first() {
         return Err(
             Error::invalid(format!("the part {name:?} is not a file parameter's file; put values in params")).into()
@@ -103,7 +103,7 @@ async fn submit_jobs(
 ) -> Answer<Json<BulkAnswer>> {
     let (key, acting) = (idempotency_key(request.headers())?, Acting(engine));
     let body = JsonBody::read(&app, acting.0.caller(), request).await?;
-    let BulkRequest { jobs } = body.parse()?;
+    let BulkRequest { jobs } = extract::read("the body", &body.bytes)?;
     let read = |(index, json): (usize, &RawValue)| {
         let one = extract::parse::<JobRequest<'_>>("the request", json.get().as_bytes())
             .and_then(|asked| submission(&acting.0, &*task_of(&acting, &asked)?, asked))

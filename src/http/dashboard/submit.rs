@@ -6,7 +6,7 @@ use super::view::link;
 use super::{Answer, Visit};
 use crate::engine::Submission;
 use crate::http::caller::Acting;
-use crate::http::form::Form;
+use crate::http::{form::Form, upload::Uploader};
 use crate::model::task::Declaration;
 use crate::model::{Error, InputKind, Result, params};
 use axum::extract::{Query, Request};
@@ -16,7 +16,8 @@ use serde_json::value::RawValue;
 
 pub(super) async fn submit(visit: Visit, Query(chosen): Query<Chosen>, request: Request) -> Answer<Redirect> {
     let task = Acting(visit.engine.clone()).task(&chosen.task)?;
-    let form = Form::read(&visit.app, &visit.engine, &task, 0, request).await?;
+    let mut form = Form::read(&task, Uploader::new(&visit.app, &visit.engine, &task, 0), request).await?;
+    let _place = form.place.take();
     let submitted = visit.engine.submit(submission(&task, form)?).await?;
     Ok(visit.go_to(&link::job(submitted.id)))
 }

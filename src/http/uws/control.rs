@@ -43,7 +43,7 @@ pub(super) async fn submit(service: &Service, request: Request, always_runs: boo
         Some(Order::Abort) => return Err(Error::invalid("PHASE can only be RUN for a new job").into()),
         order => always_runs || order.is_some(),
     };
-    let Edit { params, uploads, label, execution_duration, destruction } = fields.into_edit()?;
+    let Edit { params, uploads, label, execution_duration, destruction } = fields.take_edit()?;
     let policy = Policy { execution_duration, ..Policy::default() };
     let mut submission = Submission::task(&service.task.name).params(&params).policy(policy);
     submission = uploads.into_iter().fold(submission, Submission::upload);
@@ -99,7 +99,7 @@ async fn read(target: &Target, request: Request, only: Option<&str>) -> Reply<(J
 pub(super) async fn change(target: &Target, job: &JobInfo, mut fields: Fields) -> Reply<Redirect> {
     let (engine, order) = (target.engine(), fields.one("PHASE", read_order)?);
     if !fields.pairs.is_empty() || !fields.uploads.is_empty() {
-        target.named(engine.edit(job.id, fields.into_edit()?).await)?;
+        target.named(engine.edit(job.id, fields.take_edit()?).await)?;
     }
     match order {
         Some(Order::Abort) => target.named(engine.abort(job.id).await)?,

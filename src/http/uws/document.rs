@@ -54,7 +54,7 @@ pub(super) async fn quote(target: &Target, job: &JobInfo) -> Reply<Option<Timest
         return Ok(None);
     }
     let load = target.engine().load().await?.tasks.remove(&*target.service.task.name);
-    Ok(load.and_then(|load| expected_end(job.phase, job.started, &load, jiff::Timestamp::now().into())))
+    Ok(load.and_then(|load| expected_end(job.phase, job.started, &load, crate::words::now())))
 }
 
 /// A job that has not started is taken to be the last in its task's queue.

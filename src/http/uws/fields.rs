@@ -9,8 +9,9 @@ use crate::http::form::{self, Form};
 use crate::http::multipart::upload_references;
 use crate::model::{Error, JobInfo, Result, Span, Timestamp, bounds, params};
 use axum::extract::{FromRequestParts, Request};
-use axum::http::{Uri, request::Parts};
-use std::time::Duration;
+use axum::http::request::Parts;
+use std::{mem, time::Duration};
+use tokio::sync::OwnedSemaphorePermit;
 
 /// DALI's limit.
 const RUN_ID_LETTERS: usize = 64;
@@ -22,6 +23,7 @@ const NEAREST_DESTRUCTION: Duration = Duration::from_secs(2);
 pub(super) struct Fields {
     pub pairs: Vec<(String, String)>,
     pub uploads: Vec<Upload>,
+    _place: Option<OwnedSemaphorePermit>,
 }
 
 /// As an extractor, it reads the query alone.
@@ -29,26 +31,27 @@ impl<S: Sync> FromRequestParts<S> for Fields {
     type Rejection = Refusal;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
-        Self::of_query(&parts.uri)
+        Ok(Self { pairs: form::query(&parts.uri)?, ..Self::default() })
+    }
+}
+
+impl From<Form> for Fields {
+    fn from(Form { fields, uploads, place }: Form) -> Self {
+        Self { pairs: fields, uploads, _place: place }
     }
 }
 
 impl Fields {
-    fn of_query(uri: &Uri) -> Reply<Self> {
-        Ok(Self { pairs: form::pairs(uri.query().unwrap_or_default().as_bytes())?, uploads: Vec::new() })
-    }
-
     /// Reads the query and the body of a request to create a job, or to change `job`.
     pub async fn read(service: &Service, job: Option<&JobInfo>, request: Request) -> Reply<Self> {
-        let mut fields = Self::of_query(request.uri())?;
-        let uploaded = job.iter().flat_map(|job| &job.uploads).map(|upload| upload.size).sum();
+        let query = form::query(request.uri())?;
+        let uploader = service.uploader(job.iter().flat_map(|job| &job.uploads).map(|upload| upload.size).sum());
         let is_xml = form::media_type(request.headers()).is_some_and(|it| it.ends_with("/xml") || it.ends_with("+xml"));
-        let body = match service.task.params.first().filter(|_| is_xml) {
-            Some(first) => read_body_as(service, &first.name, uploaded, request.into_body()).await?,
-            None => Form::read(&service.app, &service.engine, &service.task, uploaded, request).await?,
-        };
-        fields.pairs.extend(body.fields);
-        fields.uploads = body.uploads;
+        let mut fields = Self::from(match service.task.params.first().filter(|_| is_xml) {
+            Some(first) => read_body_as(&service.task, &first.name, uploader, request.into_body()).await?,
+            None => Form::read(&service.task, uploader, request).await?,
+        });
+        fields.pairs.splice(..0, query);
         // The task's own checks refuse a reference that no part of the body has answered.
         if service.task.param("UPLOAD").is_none() {
             for list in fields.all("UPLOAD", |list| Ok(list.to_owned()))? {
@@ -74,12 +77,12 @@ impl Fields {
         Ok(values.pop())
     }
 
-    pub fn has(&self, name: &str) -> bool {
+    fn has(&self, name: &str) -> bool {
         self.pairs.iter().any(|(given, _)| given.eq_ignore_ascii_case(name))
     }
 
     /// The parameters and settings. `PHASE` and `ACTION` must have been taken out.
-    pub fn into_edit(mut self) -> Result<Edit> {
+    pub fn take_edit(&mut self) -> Result<Edit> {
         if let Some(word) = ["PHASE", "ACTION"].into_iter().find(|word| self.has(word)) {
             return Err(Error::invalid(format!("{word} means nothing at this address; send it to the job's own")));
         }
@@ -87,8 +90,8 @@ impl Fields {
             label: self.one("RUNID", read_run_id)?.filter(|label| !label.is_empty()),
             execution_duration: self.one("EXECUTIONDURATION", str::parse::<Span>)?,
             destruction: self.one("DESTRUCTION", str::parse)?.map(check_destruction).transpose()?,
-            params: params::from_pairs(self.pairs),
-            uploads: self.uploads,
+            params: params::from_pairs(mem::take(&mut self.pairs)),
+            uploads: mem::take(&mut self.uploads),
         })
     }
 }
@@ -99,7 +102,7 @@ fn read_run_id(text: &str) -> Result<String> {
 
 /// A time that has passed is more likely a slip than a wish to lose the job.
 fn check_destruction(time: Timestamp) -> Result<Timestamp> {
-    let now = Timestamp::from(jiff::Timestamp::now());
+    let now = crate::words::now();
     if time + NEAREST_DESTRUCTION < now {
         return Err(Error::invalid(format!(
             "the destruction time {time} has passed; to destroy the job now, send DELETE"

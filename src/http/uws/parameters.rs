@@ -1,24 +1,21 @@
 //! A job's parameters: their list, and each one by itself.
 
 use super::control;
-use super::fields::Fields;
 use super::refusal::Reply;
 use super::service::{Service, Target};
 use super::xml::{UWS, Xml, can_carry};
 use crate::engine::Source;
 use crate::http::bounds::FORM_BYTES;
 use crate::http::form::{Form, utf8};
-use crate::http::{body, download};
+use crate::http::{body, download, upload::Uploader};
 use crate::model::params::ParamKind;
-use crate::model::task::param_of_upload;
-use crate::model::{Caller, Error, JobInfo};
-use axum::body::Body;
+use crate::model::task::{Declaration, param_of_upload};
+use crate::model::{Error, JobInfo};
+use axum::body::{Body, HttpBody};
 use axum::http::HeaderMap;
 use axum::response::{IntoResponse, Redirect};
 use futures_util::TryStreamExt;
 use serde_json::Value;
-use std::io::{self, Read};
-use tokio_util::io::{StreamReader, SyncIoBridge};
 
 /// Stands for the input of a Rust handler that takes something other than an object.
 const WHOLE_INPUT: &str = "input";
@@ -89,24 +86,23 @@ pub(super) async fn put(target: Target, body: Body) -> Reply<Redirect> {
         return Err(task.undeclared(name).into());
     }
     let kept = job.uploads.iter().filter(|upload| !param_of_upload(&upload.name).eq_ignore_ascii_case(name));
-    let Form { fields, uploads } = read_body_as(&target.service, name, kept.map(|it| it.size).sum(), body).await?;
-    control::change(&target, &job, Fields { pairs: fields, uploads }).await
+    let form = read_body_as(task, name, target.service.uploader(kept.map(|it| it.size).sum()), body).await?;
+    control::change(&target, &job, form.into()).await
 }
 
-/// Takes a whole body as the value of one parameter, for a job that has `uploaded` bytes of other files.
-pub(super) async fn read_body_as(service: &Service, name: &str, uploaded: u64, body: Body) -> Reply<Form> {
-    let Service { app, engine, task, .. } = service;
+/// Takes a whole body as the value of one parameter.
+pub(super) async fn read_body_as(
+    task: &Declaration,
+    name: &str,
+    mut uploader: Uploader<'_>,
+    body: Body,
+) -> Reply<Form> {
     if task.param(name).is_none_or(|param| param.kind != ParamKind::File) {
-        let _place = app.room_for_body(engine.caller(), &body).await;
+        let place = uploader.app.room_for_body(uploader.engine.caller(), &body).await;
         let text = utf8(body::whole(body, FORM_BYTES).await?)?;
-        return Ok(Form { fields: vec![(name.into(), text)], uploads: Vec::new() });
+        return Ok(Form { fields: vec![(name.into(), text)], uploads: Vec::new(), place });
     }
-    let limit = task.upload_limit(matches!(engine.caller(), Caller::Anonymous(_)));
-    let (room, _place) = (limit.0.saturating_sub(uploaded), app.uploads.take(engine.caller())?);
-    let bytes = SyncIoBridge::new(StreamReader::new(body.into_data_stream().map_err(io::Error::other)));
-    let upload = engine.upload(name, bytes.take(room.saturating_add(1))).await?;
-    if upload.size() > room {
-        return Err(body::too_large("what is uploaded for one job", limit).into());
-    }
-    Ok(Form { fields: Vec::new(), uploads: vec![upload] })
+    uploader.check_room(body.size_hint().lower())?;
+    let pieces = body.into_data_stream().map_err(|error| body::unreadable(&error));
+    Ok(Form { uploads: vec![uploader.store(name, pieces).await?], ..Form::default() })
 }

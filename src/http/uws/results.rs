@@ -136,5 +136,5 @@ pub(super) async fn error(target: Target) -> Reply {
         }
     }
     let body = Body::from_stream(stream::iter([Ok(Bytes::from(text))]).chain(stream::iter(log).flatten()));
-    Ok(([(CONTENT_TYPE, "text/plain; charset=utf-8")], body).into_response())
+    Ok(([(CONTENT_TYPE, download::TEXT)], body).into_response())
 }

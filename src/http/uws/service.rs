@@ -4,7 +4,7 @@ use super::refusal::{Refusal, Reply};
 use crate::engine::Engine;
 use crate::http::caller::{Acting, address_of, conceal};
 use crate::http::origin::Base;
-use crate::http::{App, problem::Problem};
+use crate::http::{App, problem::Problem, upload::Uploader};
 use crate::model::task::Declaration;
 use crate::model::{Error, JobId, JobInfo, Result};
 use axum::extract::{FromRequestParts, Path};
@@ -54,6 +54,11 @@ impl Service {
         let acting = Acting::from_request_parts(parts, app).await?;
         let (task, url) = (acting.task(task)?, service_url(parts, app, task).await?);
         Ok(Self { app: app.clone(), engine: acting.0, task, url })
+    }
+
+    /// For a job that has `uploaded` bytes of files already.
+    pub fn uploader(&self, uploaded: u64) -> Uploader<'_> {
+        Uploader::new(&self.app, &self.engine, &self.task, uploaded)
     }
 
     pub fn job_url(&self, address: &str) -> String {
