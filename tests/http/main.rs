@@ -8,7 +8,6 @@ mod anonymous;
 mod browsers;
 mod downloads;
 mod durability;
-mod limits;
 mod listing;
 mod openapi;
 mod ownership;

@@ -1,10 +1,10 @@
 //! A server with the tasks of this folder's `towpath.toml`, and the requests that many tests make.
 
+pub use crate::support::wire::Wire;
+
+use crate::support::Sandbox;
 use crate::support::server::{Reply, Server};
-use crate::support::{PATIENCE, Sandbox};
 use serde_json::{Value, json};
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpStream;
 
 pub const JOBS: &str = "/api/v1/jobs";
 
@@ -98,45 +98,4 @@ pub fn address(job: &Value) -> String {
 
 pub fn ids(jobs: &Value) -> Vec<u64> {
     jobs.as_array().unwrap().iter().map(|job| job["id"].as_u64().unwrap()).collect()
-}
-
-/// A connection to the server, for requests that are left hanging or that no client would send.
-pub struct Wire(pub BufReader<TcpStream>);
-
-impl Wire {
-    pub fn send(server: &Server, bytes: impl AsRef<[u8]>) -> Self {
-        let mut socket = TcpStream::connect(server.address()).unwrap();
-        socket.set_read_timeout(Some(PATIENCE)).unwrap();
-        socket.write_all(bytes.as_ref()).unwrap();
-        Self(BufReader::new(socket))
-    }
-
-    /// Sends a request's head, with `more` header lines.
-    pub fn head(server: &Server, request: &str, token: &str, more: &str) -> Self {
-        Self::send(
-            server,
-            format!("{request} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\n{more}\r\n"),
-        )
-    }
-
-    pub fn get(server: &Server, path: &str, token: &str) -> Self {
-        Self::head(server, &format!("GET {path}"), token, "Connection: close\r\n")
-    }
-
-    pub fn status(&mut self) -> u16 {
-        self.line_after("HTTP/1.1 ").expect("an answer")[..3].parse().unwrap()
-    }
-
-    /// The rest of the next line that starts so, unless the connection ends first.
-    pub fn line_after(&mut self, start: &str) -> Option<String> {
-        (&mut self.0).lines().find_map(|line| line.unwrap().strip_prefix(start).map(String::from))
-    }
-
-    pub fn event(&mut self) -> Option<Value> {
-        self.line_after("data: ").map(|json| serde_json::from_str(&json).unwrap())
-    }
-
-    pub fn json(&mut self) -> Value {
-        serde_json::from_str(&format!("{{{}", self.line_after("{").expect("a body"))).unwrap()
-    }
 }

@@ -5,6 +5,8 @@ mod binary;
 pub mod postgres;
 #[cfg(all(feature = "cli", feature = "http"))]
 pub mod server;
+#[cfg(all(feature = "cli", feature = "http"))]
+pub mod wire;
 
 #[cfg(feature = "cli")]
 pub use binary::{Finished, Process};
