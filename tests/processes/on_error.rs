@@ -1,6 +1,6 @@
 //! The `--on-error` command.
 
-use crate::support::{Finished, Sandbox, is_alive};
+use crate::support::{Finished, Sandbox, Signal, is_alive};
 use crate::{pids, with_task};
 use serde_json::{Value, json};
 
@@ -36,4 +36,15 @@ fn handler_that_hangs_is_killed_and_reported() {
     let (sandbox, run) = ruled_by("echo $$ > pids; exec sleep 100");
     run.exits(1).says("gave no answer in 10s");
     assert!(!is_alive(pids(&sandbox, 1)[0]));
+}
+
+#[test]
+fn shutdown_that_cuts_the_handler_short_costs_the_item_nothing() {
+    let sandbox = Sandbox::new();
+    sandbox.run("each --detach --range 1-1 --on-error 'echo $$ > pids; exec sleep 100' -- false").ok();
+    let node = sandbox.start("work --drain 50ms");
+    pids(&sandbox, 1);
+    node.signal(Signal::TERM);
+    node.finish().exits(143);
+    assert_eq!(sandbox.json("show 1")["items"], json!({"total":1,"done":0,"failed":0,"running":0,"waiting":1}));
 }

@@ -147,13 +147,19 @@ impl Slot {
         let policy = &attempt.request.spec.policy;
         let judge = (maker.is_some() || policy.on_error.is_some()).then(|| self.workshop.judges.of(attempt.id.job));
         let mut judge = judge.as_ref().map(|judge| judge.lock());
-        let directive = judge.as_mut().map_or_else(Directive::default, |handler| {
-            self.ask(runnable, &attempt, failure, maker, handler).unwrap_or_else(|error| {
+        let asked = judge.as_mut().map(|handler| self.ask(runnable, &attempt, failure, maker, handler));
+        let directive = match asked.transpose() {
+            Ok(directive) => directive.unwrap_or_default(),
+            // The handler was cut short, and might have kept the item.
+            Err(_) if self.surroundings.seat.stop.is_set() => {
+                return Some(End::new(attempt, Outcome { ending: Ending::Interrupted, ..outcome }));
+            }
+            Err(error) => {
                 let ItemId { job, item } = attempt.id;
                 tracing::warn!("job {job}, item {item}: {error}; the built-in answer applies");
                 Directive::default()
-            })
-        });
+            }
+        };
         if let Body::Program(program) = &runnable.body
             && kills_process(policy, failure.kind, directive)
         {
