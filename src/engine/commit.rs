@@ -1,7 +1,7 @@
 //! The commit loop. Each turn takes everything that is waiting into one transaction and one sync, then answers.
 
 use super::Shared;
-use super::calls::{Call, PATIENCE};
+use super::calls::{Call, PATIENCE, closed};
 use super::ledger::Ledger;
 use super::node::Station;
 use super::sweep::Sweeper;
@@ -220,8 +220,17 @@ impl CommitLoop {
             }
         }
         let pause = self.pause.map_or(FIRST_PAUSE, |pause| (pause * 2).min(LONGEST_PAUSE));
+        let damage = self.shared.database.damage();
+        if let Some(damage) = damage {
+            // No outcome can be recorded any more, so none is worth working or waiting for.
+            self.shared.workshop.iter().for_each(|workshop| workshop.desk.close(true));
+            self.shared.watchers.close(damage.clone());
+        }
         if pause == LONGEST_PAUSE && self.pause != Some(pause) {
-            tracing::warn!("{error}; Towpath keeps trying, and nothing that was acknowledged is lost");
+            match damage {
+                Some(damage) => tracing::warn!("{damage}; this process runs nothing more"),
+                None => tracing::warn!("{error}; Towpath keeps trying, and nothing that was acknowledged is lost"),
+            }
         }
         self.pause = Some(pause);
         std::thread::sleep(pause);
@@ -236,7 +245,7 @@ impl CommitLoop {
             }
             _ => Ok(()),
         };
-        self.shared.watchers.close();
+        self.shared.watchers.close(closed());
         self.sweeper.finish();
         left
     }

@@ -3,7 +3,7 @@
 use super::calls::closed;
 use super::ledger::Gossip;
 use crate::model::changes::{Change, Changes};
-use crate::model::{JobId, Result};
+use crate::model::{Error, JobId, Result};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
@@ -12,7 +12,8 @@ use tokio::sync::{broadcast, watch};
 /// How many commits a stream of changes may fall behind.
 const STREAM_BACKLOG: usize = 4_096;
 
-pub(super) struct Watchers(Mutex<Option<Open>>);
+/// Once nothing more will be heard, it holds the reason.
+pub(super) struct Watchers(Mutex<Result<Open>>);
 
 #[derive(Default)]
 struct Open {
@@ -38,12 +39,12 @@ impl Signals {
 
 impl Watchers {
     pub fn new() -> Self {
-        Self(Mutex::new(Some(Open::default())))
+        Self(Mutex::new(Ok(Open::default())))
     }
 
     pub fn tell(&self, gossip: Gossip) {
         let mut open = self.0.lock();
-        let Some(Open { jobs, stream }) = &mut *open else { return };
+        let Ok(Open { jobs, stream }) = &mut *open else { return };
         stream.take_if(|stream| stream.receiver_count() == 0);
         if gossip.has_gap {
             jobs.values().for_each(|signals| signals.send(Change::Deleted));
@@ -67,13 +68,17 @@ impl Watchers {
 
     pub fn stream(&self) -> broadcast::Receiver<Option<Arc<Changes>>> {
         match &mut *self.0.lock() {
-            Some(open) => open.stream.get_or_insert_with(|| broadcast::Sender::new(STREAM_BACKLOG)).subscribe(),
-            None => broadcast::channel(1).1,
+            Ok(open) => open.stream.get_or_insert_with(|| broadcast::Sender::new(STREAM_BACKLOG)).subscribe(),
+            Err(_) => broadcast::channel(1).1,
         }
     }
 
-    pub fn close(&self) {
-        *self.0.lock() = None;
+    pub fn close(&self, reason: Error) {
+        *self.0.lock() = Err(reason);
+    }
+
+    fn reason(&self) -> Error {
+        self.0.lock().as_ref().err().cloned().unwrap_or_else(closed)
     }
 }
 
@@ -86,14 +91,15 @@ pub struct JobWatch {
 }
 
 impl JobWatch {
-    /// Waits until anything about the job may have changed since the last call. Fails once the engine is shut down.
+    /// Waits until anything about the job may have changed since the last call. Fails once the engine is shut down,
+    /// or has found its store damaged.
     pub async fn changed(&mut self) -> Result<()> {
-        self.any.changed().await.map_err(|_| closed())
+        self.any.changed().await.map_err(|_| self.watchers.reason())
     }
 
     /// Waits until its phase may have changed, or it may have been deleted, since the last call.
     pub async fn phase_changed(&mut self) -> Result<()> {
-        self.phase.changed().await.map_err(|_| closed())
+        self.phase.changed().await.map_err(|_| self.watchers.reason())
     }
 }
 
@@ -102,7 +108,7 @@ impl Drop for JobWatch {
         let mut open = self.watchers.0.lock();
         // Let go under the lock, so that of two last watchers one sees that it is the last.
         drop(std::mem::replace(&mut self.any, self.phase.clone()));
-        if let Some(open) = &mut *open
+        if let Ok(open) = &mut *open
             && open.jobs.get(&self.job).is_some_and(|signals| signals.any.is_closed())
         {
             open.jobs.remove(&self.job);

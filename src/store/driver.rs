@@ -17,6 +17,11 @@ pub(crate) trait Database: Send + Sync {
         false
     }
 
+    /// What was found, once this process has stopped writing to the store for good.
+    fn damage(&self) -> Option<&Error> {
+        None
+    }
+
     /// Asks for `wake` to be called soon after other processes commit. It is only a hint, and may never come.
     fn listen(&self, _wake: Box<dyn Fn() + Send + Sync>) {}
 }

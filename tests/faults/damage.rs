@@ -1,7 +1,7 @@
 //! Files that are damaged, read-only or taken away.
 
-use crate::support::{Process, Sandbox, Signal, wait_until};
-use crate::{NOTED, await_start, hear};
+use crate::support::{Process, Sandbox, wait_until};
+use crate::{NOTED, await_start};
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::Path;
@@ -43,14 +43,11 @@ fn damaged_store_gets_a_clear_error_from_every_command_and_is_left_as_it_is() {
 }
 
 #[test]
-fn damage_that_is_met_half_way_ends_all_writing_to_the_file() {
+fn damage_that_is_met_half_way_ends_the_run_and_all_writing_to_the_file() {
     let sandbox = used_store();
     spoil_table(&sandbox, "items");
     let before = fs::read(sandbox.store()).unwrap();
-    let run = sandbox.start("each --range 1-2 -- echo");
-    hear(&run, "is damaged");
-    run.signal(Signal::TERM);
-    assert_eq!(run.finish().text(), "");
+    assert_eq!(sandbox.run("each --range 1-2 -- echo").exits(1).says("is damaged").text(), "");
     assert!(fs::read(sandbox.store()).unwrap() == before);
 }
 

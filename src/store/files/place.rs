@@ -162,6 +162,10 @@ impl Database for WithFiles {
         self.database.has_inbox()
     }
 
+    fn damage(&self) -> Option<&Error> {
+        self.database.damage()
+    }
+
     fn listen(&self, wake: Box<dyn Fn() + Send + Sync>) {
         self.database.listen(wake);
     }

@@ -58,6 +58,10 @@ impl Database for Sqlite {
         Arc::new(Folder(beside(&self.file.path, ".files")))
     }
 
+    fn damage(&self) -> Option<&Error> {
+        self.file.damage.get()
+    }
+
     fn poll_interval(&self) -> Duration {
         Duration::from_millis(25)
     }
