@@ -15,7 +15,7 @@ pub struct Towpath {
 impl Towpath {
     pub async fn open(arguments: &Arguments) -> Result<Self> {
         let work = Work::new(arguments);
-        let engine = Engine::builder(&arguments.store).task(work.task()).slots(0).open().await?;
+        let engine = work.engine(&arguments.store).slots(0).open().await?;
         Ok(Self { engine, work, items_done_before: 0 })
     }
 
@@ -79,13 +79,13 @@ impl Queue for Towpath {
     async fn start_worker(&mut self) -> Result {
         self.items_done_before = self.items_done().await?;
         self.close().await?;
-        self.engine = Engine::builder(self.engine.store().clone()).task(self.work.task()).open().await?;
+        self.engine = self.work.engine(self.engine.store().clone()).open().await?;
         Ok(())
     }
 
     async fn stop_worker(&mut self) -> Result {
         self.close().await?;
-        self.engine = Engine::builder(self.engine.store().clone()).task(self.work.task()).slots(0).open().await?;
+        self.engine = self.work.engine(self.engine.store().clone()).slots(0).open().await?;
         Ok(())
     }
 

@@ -2,9 +2,9 @@
 
 use crate::method::{Arguments, handle};
 use std::time::Duration;
-use towpath::{AttemptError, Context, Limits, Policy, Submission, Task};
+use towpath::{AttemptError, Builder, Context, Engine, Limits, Location, Policy, Submission, Task};
 
-pub const SETTINGS: &[&str] = &["items", "payload", "keys", "owners", "max_active", "retries", "checkpoints"];
+pub const SETTINGS: &[&str] = &["items", "payload", "keys", "owners", "max_active", "retries", "checkpoints", "tasks"];
 const TASK: &str = "noop";
 
 /// A job's number, and its payload.
@@ -19,6 +19,7 @@ pub struct Work {
     max_active: Option<u64>,
     retries: u32,
     checkpoints: u64,
+    tasks: u64,
 }
 
 impl Work {
@@ -32,6 +33,7 @@ impl Work {
             max_active: arguments.get("max_active"),
             retries: or_zero("retries") as u32,
             checkpoints: or_zero("checkpoints"),
+            tasks: or_zero("tasks"),
         }
     }
 
@@ -54,7 +56,13 @@ impl Work {
         submission
     }
 
-    pub fn task(&self) -> Task {
+    /// An engine that knows the task, among any idle ones.
+    pub fn engine(&self, store: impl Into<Location>) -> Builder {
+        let idle = (1..self.tasks).map(|number| Task::blocking(&format!("idle-{number}"), |(), _| Ok(())));
+        idle.chain([self.task()]).fold(Engine::builder(store), Builder::task)
+    }
+
+    fn task(&self) -> Task {
         let (retries, checkpoints) = (self.retries, self.checkpoints);
         let run = move |(number, _): Input, context: Context| async move {
             for step in 0..checkpoints {

@@ -53,7 +53,7 @@ def main() -> int:
             continue
         missed += [f"{name}: {figure.name}" for figure in figures if figure.verdict == "missed"]
         if arguments.publish or not arguments.suites:
-            publish.update(name, figures)
+            publish.update(name, SUITES[name].published(figures))
     print(f"\nTargets missed: {len(missed)}", *missed, sep="\n  ")
     if failed:
         print(f"These suites broke, and have no new figures: {', '.join(failed)}", file=sys.stderr)

@@ -15,7 +15,14 @@ CONFIG = """
 [tasks.noop]
 command = ["true"]
 rate = "1/h"
+
+[tasks.spin]
+command = ["timeout", "60", "sha256sum", "/dev/zero"]
 """
+
+
+class Connection(http.client.HTTPConnection):
+    headers: dict[str, str]
 
 
 @dataclass
@@ -37,31 +44,35 @@ class Server:
             time.sleep(0.01)
         return cls(process.pid, int(listening[1]), token)
 
-    def send(self, method: str, path: str, body: object = None) -> http.client.HTTPConnection:
+    def send(self, method: str, path: str, body: object = None) -> Connection:
         """Sends a request on a new connection, without waiting for its answer."""
-        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=90)
-        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
-        connection.request(method, path, None if body is None else json.dumps(body), headers)
+        connection = Connection("127.0.0.1", self.port, timeout=90)
+        connection.headers = {"Authorization": f"Bearer {self.token}"}
+        connection.request(method, path, None if body is None else json.dumps(body), connection.headers)
         return connection
 
-    def submit(self) -> Any:
-        return json.loads(answer(self.send("POST", "/api/v1/jobs", {"task": "noop"})))["id"]
+    def submit(self, task: str = "noop") -> Any:
+        return json.loads(answer(self.send("POST", "/api/v1/jobs", {"task": task})))["id"]
 
-    def milliseconds(self, path: str) -> float:
+    def milliseconds(self, path: str, method: str = "GET", body: object = None) -> float:
         started = time.perf_counter()
-        answer(self.send("GET", path))
+        answer(self.send(method, path, body))
         return (time.perf_counter() - started) * 1e3
 
 
-def answer(connection: http.client.HTTPConnection) -> bytes:
+def answer(connection: Connection) -> bytes:
+    """Follows redirects, as a UWS client does."""
     response = connection.getresponse()
     body = response.read()
     connection.close()
+    if response.status == http.client.SEE_OTHER:
+        connection.request("GET", response.headers["Location"], headers=connection.headers)
+        return answer(connection)
     if response.status >= 300:
         raise RuntimeError(f"the server answered {response.status}: {body[:500]!r}")
     return body
 
 
-def megabytes(pid: int, field: str = "VmRSS") -> float:
-    status = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
-    return int(status[field].split()[0]) * 1024 / 1e6
+def megabytes(pid: int, field: str = "Rss") -> float:
+    _, *lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
+    return int(dict(line.split(":") for line in lines)[field].split()[0]) * 1024 / 1e6

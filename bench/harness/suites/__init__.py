@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 
-from ..figures import Reading
+from ..figures import Figure, Reading
 from ..rig import Rig
 from . import commands, growth, queues, reads, requests
 
@@ -14,6 +14,7 @@ class Suite:
     title: str
     measure: Callable[[Rig], Iterable[Reading]]
     rounds: int = 3
+    published: Callable[[list[Figure]], list[Figure]] = list
 
 
 SUITES = {
@@ -31,7 +32,9 @@ SUITES = {
     ),
     "shapes-postgres": Suite("the same on PostgreSQL", partial(growth.shapes, "postgres"), 1),
     "reads-sqlite": Suite(
-        "pages, API calls and commands, on a small and a large store", partial(reads.reads, "sqlite")
+        "pages, API calls and commands, on a small and a large store",
+        partial(reads.reads, "sqlite"),
+        published=reads.digest,
     ),
-    "reads-postgres": Suite("the same on PostgreSQL", partial(reads.reads, "postgres")),
+    "reads-postgres": Suite("the same on PostgreSQL", partial(reads.reads, "postgres"), published=reads.digest),
 }

@@ -33,7 +33,7 @@ def commands(rig: Rig) -> Iterator[Reading]:
         ours = lines_per_second(rig, 10_000, "seq 10000 | towpath each -j2 -- /bin/echo {}")
         xargs = lines_per_second(rig, 10_000, "seq 10000 | xargs -P2 -n1 /bin/echo")
         parallel = lines_per_second(rig, 1_000, "seq 1000 | PARALLEL_SHELL=/bin/sh parallel -j2 --joblog log /bin/echo")
-        yield Reading("Commands, beside xargs", ours, "/s", at_least(1), Baseline("xargs", xargs))
+        yield Reading("Commands, beside xargs", ours, "/s", at_least(1.15), Baseline("xargs", xargs))
         yield Reading("Commands, beside GNU parallel", ours, "/s", at_least(5), Baseline("GNU parallel", parallel))
         with rig.store("sqlite") as store:
             first, *later = (rig.seconds([TOWPATH, "run", "--", "true"], store) * 1e3 for _ in range(21))
@@ -47,7 +47,7 @@ def warm(rig: Rig) -> Iterator[Reading]:
         each = f"towpath each -j2 -k --warm --range 1-{items} -- {ECHO}"
         single, batched = lines_per_second(rig, items, each), lines_per_second(rig, items, f"{each} 64")
         imap = Baseline("Pool.imap", lines_per_second(rig, items, f"{IMAP} {items}"))
-        yield Reading("Warm Python, an item at a time", single, "/s", at_least(1), imap)
+        yield Reading("Warm Python, an item at a time", single, "/s", at_least(2), imap)
         yield Reading("Warm Python, in batches of 64", batched, "/s", at_least(2), imap)
 
 
@@ -69,14 +69,15 @@ def memory(rig: Rig) -> Iterator[Reading]:
         yield Reading("Run the first 4 s of a million commands", peak(), "MB", at_most(50))
 
         with rig.store("sqlite") as store:
-            printed = rig.output(shell(f"echo 2GB | {PEAK} towpath each -- head -c {{}} /dev/zero | wc -c"), store)
-        expect("the size of the output", int(printed), 2_000_000_000)
-        yield Reading("Run an item that prints 2 GB", peak(), "MB", at_most(50))
+            flood = shlex.quote("head -c {} /dev/zero >&2 & head -c {} /dev/zero; wait")
+            printed = rig.output(shell(f"echo 2GB | {PEAK} towpath each -q --shell -- {flood} 2>&1 | wc -c"), store)
+        expect("the size of the output", int(printed) // 1_000, 4_000_000)
+        yield Reading("Run an item that prints 2 GB on each stream", peak(), "MB", at_most(50))
         yield from idle_node(rig)
 
 
 def idle_node(rig: Rig) -> Iterator[Reading]:
-    """The node and its watchdog together. They share the pages of one binary, which are counted once."""
+    """The node and its watchdog together. The watchdog is a fork, and the pages that they share are counted once."""
     (rig.folder / "towpath.toml").write_text('[tasks.noop]\ncommand = ["true"]\n')
     with rig.store("sqlite") as store, rig.started([*TETHERED_TOWPATH, "work"], store) as node:
         rig.output([TOWPATH, "submit", "noop", "--wait"], store)
@@ -87,7 +88,7 @@ def idle_node(rig: Rig) -> Iterator[Reading]:
         before = sum(map(processor_seconds, [node.pid, *children]))
         time.sleep(IDLE_SECONDS)
         used = sum(map(processor_seconds, [node.pid, *children])) - before
-        size = megabytes(node.pid) + sum(megabytes(child, "RssAnon") for child in children)
+        size = megabytes(node.pid) + sum(megabytes(child, "Private_Dirty") for child in children)
     yield Reading("An idle node's memory", size, "MB", at_most(15))
     yield Reading("An idle node's share of a core", used / IDLE_SECONDS * 100, "%", at_most(0.5))
 

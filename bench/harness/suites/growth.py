@@ -30,6 +30,9 @@ def shapes(kind: Kind, rig: Rig) -> Iterator[Reading]:
             for measure, verb in ("bulk", "submit"), ("drain", "drain"):
                 baseline = Baseline(f"{size:,}", few[measure])
                 yield Reading(f"{name}: {verb}, with {size * 10:,}", many[measure], "/s", at_least(0.5), baseline)
+        few, many = (rig.drive_afresh(DRIVER, kind, f"single tasks={count}") for count in (1, 1_000))
+        name = "One job at a time, with 1,000 tasks"
+        yield Reading(name, many["single"], "/s", at_least(0.5), Baseline("1", few["single"]))
         few, many = (command_rates(rig, kind, size) for size in (COMMAND_SIZE, COMMAND_SIZE * 10))
         for command, rate in many.items():
             baseline = Baseline(f"{COMMAND_SIZE:,}", few[command])

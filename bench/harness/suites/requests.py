@@ -1,5 +1,6 @@
 """The server under load: submissions, and clients that wait."""
 
+import os
 import re
 import time
 from collections.abc import Iterator
@@ -28,7 +29,7 @@ def http(rig: Rig) -> Iterator[Reading]:
         yield Reading("Durable submissions, 64 connections", submissions, "/s", at_least(0.4), health)
         wake = median(wake_milliseconds(server) for _ in range(50))
         yield Reading("From asking for an abort to a waiter's answer", wake, "ms", at_most(5))
-        yield Reading("Memory with 10,000 waiters", hold_waiters(server), "MB", at_most(300))
+        yield from hold_waiters(server)
 
 
 def requests_per_second(rig: Rig, server: Server, path: str, *options: str) -> float:
@@ -50,12 +51,15 @@ def wake_milliseconds(server: Server) -> float:
     return seconds * 1e3
 
 
-def hold_waiters(server: Server) -> float:
+def hold_waiters(server: Server) -> Iterator[Reading]:
     jobs = [server.submit() for _ in range(100)]
     waiters = [server.send("GET", f"/uws/noop/async/{jobs[index % len(jobs)]}?WAIT=60") for index in range(WAITERS)]
     time.sleep(1)
-    size = megabytes(server.pid)
-    for job in jobs:
+    yield Reading("Memory with 10,000 waiters", megabytes(server.pid), "MB", at_most(300))
+    spinning = [server.submit("spin") for _ in range(os.cpu_count() or 1)]
+    time.sleep(0.2)
+    status = median(server.milliseconds(f"/uws/noop/async/{jobs[0]}") for _ in range(99))
+    yield Reading("A status call beside them, with every slot computing", status, "ms", at_most(5))
+    for job in spinning + jobs:
         answer(server.send("POST", f"/api/v1/jobs/{job}/abort"))
     expect("the number of waiters that saw the abort", sum(b"ABORTED" in answer(waiter) for waiter in waiters), WAITERS)
-    return size
