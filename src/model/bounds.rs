@@ -13,6 +13,9 @@ pub(crate) const CHECKPOINT_BYTES: usize = 4 * MIB;
 pub(crate) const PROTOCOL_LINE_BYTES: usize = 64 * MIB;
 /// Of arrays and objects. It leaves room for the reports that hold a value, within the 128 that their readers take.
 const JSON_LEVELS: usize = 100;
+/// In one value. Parsed, each takes up to a hundred times the memory of its text.
+const JSON_OBJECTS: usize = 100_000;
+const JSON_ARRAYS: usize = 500_000;
 /// Task, job, owner and session names, and keys.
 pub(crate) const NAME_BYTES: usize = 512;
 pub(crate) const ITEMS_PER_JOB: u64 = 1_000_000_000;
@@ -57,19 +60,41 @@ pub(crate) fn check_count(what: &str, count: usize, limit: usize) -> Result<()> 
     Ok(())
 }
 
-/// JSON is kept as its text, so no parser has counted its levels.
+/// JSON is kept as its text, so no parser has counted its levels, or what it would take to hold it parsed.
 pub(crate) fn check_nesting(what: &str, json: &[u8]) -> Result<()> {
-    let opens = |byte: &u8| matches!(byte, b'[' | b'{');
-    let mut levels = 0;
-    let is_too_deep = |byte| {
-        levels = levels + usize::from(opens(&byte)) - usize::from(levels > 0 && matches!(byte, b']' | b'}'));
-        levels > JSON_LEVELS
-    };
     // The plain count is much quicker, and nearly always enough.
-    if json.iter().filter(|byte| opens(byte)).count() > JSON_LEVELS && outside_strings(json).any(is_too_deep) {
-        return Err(Error::invalid(format!("{what} is nested deeper than the limit of {JSON_LEVELS} levels")));
+    if json.iter().filter(|byte| matches!(byte, b'[' | b'{')).count() <= JSON_LEVELS {
+        return Ok(());
+    }
+    let (mut levels, mut objects, mut arrays) = (0usize, 0, 0);
+    for byte in outside_strings(json) {
+        match byte {
+            b'{' => (levels, objects) = (levels + 1, objects + 1),
+            b'[' => (levels, arrays) = (levels + 1, arrays + 1),
+            b'}' | b']' => levels = levels.saturating_sub(1),
+            _ => {}
+        }
+        if levels > JSON_LEVELS {
+            return Err(Error::invalid(format!("{what} is nested deeper than the limit of {JSON_LEVELS} levels")));
+        }
+    }
+    if objects > JSON_OBJECTS || arrays > JSON_ARRAYS {
+        return Err(Error::invalid(format!(
+            "{what} has more than the limit of {JSON_OBJECTS} objects or {JSON_ARRAYS} arrays; pass it as a file"
+        )));
     }
     Ok(())
+}
+
+/// Roughly the most memory that JSON takes once it is parsed.
+pub(crate) fn parsed_bytes(json: &[u8]) -> usize {
+    let cost = |byte: &u8| match byte {
+        b'{' => 640,
+        b'[' => 160,
+        b',' => 64,
+        _ => 1,
+    };
+    json.iter().map(cost).sum()
 }
 
 pub(crate) fn outside_strings(json: &[u8]) -> impl Iterator<Item = u8> {

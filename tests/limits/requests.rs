@@ -148,6 +148,20 @@ fn json_of_many_small_values_is_refused_before_it_fills_the_memory() {
 }
 
 #[test]
+fn parameters_of_many_small_objects_are_limited_and_can_then_be_listed() {
+    let sandbox = sandbox();
+    let server = serve(&sandbox, "");
+    let submit = |value: &str, count| {
+        post(&server, JOBS, "a/b", format!(r#"{{"task":"any","params":[{}0]}}"#, value.repeat(count)))
+    };
+    submit(r#"{"":0},"#, 100_001).is(400).says("limit of 100000 objects");
+    submit("[0],", 500_000).is(400).says("500000 arrays");
+    // Parsed all at once, these would pass the cap.
+    (0..8).for_each(|_| drop(submit(r#"{"":0},"#, 100_000).is(201)));
+    server.get(JOBS).token(&server.admin).send().is(200).says("before=");
+}
+
+#[test]
 fn upload_may_fill_its_tasks_limit_and_an_endless_one_is_refused_by_every_route() {
     let sandbox = sandbox();
     let server = serve(&sandbox, "");

@@ -50,7 +50,7 @@ impl Engine {
                         let input = (!job.has_only_params())
                             .then(|| snapshot.store.input(job.id.item(number), &mut chunk))
                             .transpose()?;
-                        bytes += input.as_ref().map_or(0, Bytes::len)
+                        bytes += input.as_deref().map_or(0, bounds::parsed_bytes)
                             + record.as_ref().map_or(0, |item| item.product.inline_bytes());
                         page.push(describe::item(&job, number, record, input.as_deref()));
                     }

@@ -90,7 +90,7 @@ impl Engine {
             let (mut page, mut bytes) = (Vec::new(), 0);
             snapshot.scan(&filter, limit.min(JOBS_PER_READ), |job| {
                 if page.len() < limit && engine.may(verb, job) {
-                    bytes += job.request.params.len();
+                    bytes += bounds::parsed_bytes(&job.request.params);
                     page.push(show(job));
                 }
                 page.len() < limit && bytes < PAGE_BYTES

@@ -19,9 +19,8 @@ impl Engine {
     pub async fn wait(&self, job: JobId) -> Result<JobInfo> {
         let mut watch = self.watch(job);
         loop {
-            let info = self.job(job).await?;
-            if info.phase.is_finished() {
-                return Ok(info);
+            if let Some(ended) = Some(self.job(job).await?).filter(|info| info.phase.is_finished()) {
+                return Ok(ended);
             }
             watch.phase_changed().await?;
         }
