@@ -183,7 +183,7 @@ impl Submission {
     }
 
     /// Records the folder that it was submitted from, which is what `last` goes by.
-    pub fn from_folder(self, folder: &Path) -> Self {
+    pub(crate) fn folder(self, folder: &Path) -> Self {
         self.with(|options| options.spec.folder = Some(Bytes::copy_from_slice(folder.as_os_str().as_bytes())))
     }
 

@@ -29,9 +29,10 @@ async fn statements_use_their_indexes_whether_the_tables_were_empty_or_full_when
     let sandbox = cluster("");
     let engine = open(&sandbox, 0).await;
     sql(sandbox.store(), "VACUUM ANALYZE");
-    let job = |kind: &str| Submission::task(kind).owner(kind).session(kind).from_folder(&sandbox.path(kind));
-    engine.submit(job("rare").name("needle").from_folder(sandbox.folder())).await.unwrap();
+    let job = |kind: &str| Submission::task(kind).owner(kind).session(kind);
+    sandbox.run("run --name needle -- true").ok();
     let wide = engine.submit(job("common").items(0..JOBS)).await.unwrap().id;
+    engine.submit(job("rare")).await.unwrap();
     let many = (0..JOBS).map(|number| job("common").label(number.to_string()).key(number.to_string()));
     let last = engine.submit_all(many).await.unwrap().pop().unwrap().id;
     engine.shutdown(Duration::ZERO).await.unwrap();
@@ -53,6 +54,7 @@ async fn statements_use_their_indexes_whether_the_tables_were_empty_or_full_when
             "jobs --owner rare",
             "jobs --session rare",
             "jobs --task common",
+            "jobs --owner common --task rare",
             "jobs --phase error",
             "items 2 --state failed",
         ] {

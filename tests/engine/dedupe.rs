@@ -44,8 +44,8 @@ async fn cooldown_outlives_the_process_and_the_job() {
     let id = engine.outcome(keyed("echo", 1).cooldown(HOUR)).await.id;
     engine.remove(id).await.unwrap();
     engine.shutdown(NOW).await.unwrap();
-    let (answer, info) = rig.open(1).await.submit_and_show(keyed("echo", 2)).await.unwrap();
-    assert_eq!((answer.id, answer.duplicate, info.id), (id, true, id));
+    let answer = rig.open(1).await.submit(keyed("echo", 2)).await.unwrap();
+    assert_eq!((answer.id, answer.duplicate), (id, true));
 }
 
 #[tokio::test]

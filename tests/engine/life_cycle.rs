@@ -139,12 +139,12 @@ async fn open_input_runs_meanwhile_and_a_cut_one_never_completes() {
     let engine = rig.open(1).await;
     let id = engine.put(Submission::task("echo").items([1]).open_input()).await;
     rig.until_started(1).await;
-    engine.close_input(id, InputState::Cut).await.unwrap();
+    engine.set_input(id, InputState::Cut).await.unwrap();
     assert_eq!(engine.end(id).await.reason_code.as_deref(), Some("input_cut"));
-    engine.reopen_input(id).await.unwrap();
+    engine.set_input(id, InputState::Open).await.unwrap();
     engine.retry(id).await.unwrap();
-    assert_eq!(engine.add_items(id, vec!["2".into()]).await.unwrap(), 2);
-    engine.close_input(id, InputState::Whole).await.unwrap();
+    assert_eq!(engine.add_items(id, [2]).await.unwrap(), 2);
+    engine.set_input(id, InputState::Whole).await.unwrap();
     assert_eq!(engine.values::<u64>(id).await.unwrap(), [1, 2]);
     assert_eq!(rig.started.all(), [1, 2]);
 }

@@ -125,5 +125,4 @@ async fn items_are_listed_by_state() {
         let items = engine.items(id, ItemFilter { states, ..ItemFilter::default() }).await.unwrap();
         assert_eq!(items.iter().map(|item| item.input.as_u64().unwrap()).collect::<Vec<_>>(), expected);
     }
-    assert_eq!(engine.inputs(id, 4, 10).await.unwrap(), ["5", "6"]);
 }

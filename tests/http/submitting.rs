@@ -23,8 +23,11 @@ fn a_duplicate_is_200_with_the_job_that_stands_for_it() {
     let service = Service::start();
     let job = with(say("hi"), json!({"key": "k", "cooldown": "1h"}));
     service.ended(&service.submit(job.clone()));
-    let again = service.post(JOBS, job).is(200).json();
+    let again = service.post(JOBS, job.clone()).is(200).json();
     assert_eq!((&again["id"], &again["duplicate"], &again["phase"]), (&json!(1), &json!(true), &json!("COMPLETED")));
+    service.server.request("DELETE", &format!("{JOBS}/1")).token(&service.alice).send().is(204);
+    let cooling = service.post(JOBS, job).is(200).json();
+    assert_eq!((&cooling["id"], &cooling["phase"], &cooling["task"]), (&json!(1), &json!("ARCHIVED"), &json!(null)));
 }
 
 #[test]

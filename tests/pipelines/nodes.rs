@@ -77,12 +77,13 @@ async fn each_line_becomes_one_item_though_feeding_is_killed_and_paused() {
     until(&engine, step, |job| job.unwrap().waiting.as_ref().unwrap().contains("gpu=1")).await;
 
     let mut seen = 0;
-    while let page = engine.inputs(step, seen, 10_000).await.unwrap()
+    while let page =
+        engine.items(step, towpath::ItemFilter { after: seen, limit: 10_000, ..Default::default() }).await.unwrap()
         && !page.is_empty()
     {
         for item in page {
             seen += 1;
-            assert_eq!(item, seen.to_string());
+            assert_eq!(item.input, seen.to_string());
         }
     }
     assert_eq!(seen, LINES);

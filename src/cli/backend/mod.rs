@@ -155,16 +155,12 @@ impl Backend {
         either!(self.wait(id))
     }
 
-    pub async fn add_items(&self, id: JobId, items: Vec<Bytes>) -> Result<u64> {
-        either!(self.add_items(id, items))
+    pub async fn add_raw_items(&self, id: JobId, items: Vec<Bytes>) -> Result<u64> {
+        either!(self.add_raw_items(id, items))
     }
 
-    pub async fn close_input(&self, id: JobId, state: InputState) -> Result<()> {
-        either!(self.close_input(id, state))
-    }
-
-    pub async fn reopen_input(&self, id: JobId) -> Result<()> {
-        either!(self.reopen_input(id))
+    pub async fn set_input(&self, id: JobId, state: InputState) -> Result<()> {
+        either!(self.set_input(id, state))
     }
 
     pub async fn run(&self, id: JobId) -> Result<Submitted> {

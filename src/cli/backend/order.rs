@@ -75,7 +75,7 @@ impl Order {
         submission = self.after.iter().copied().fold(submission, Submission::after);
         submission = self.delay.iter().map(|delay| delay.0).fold(submission, Submission::delay);
         submission = self.at.into_iter().fold(submission, Submission::at);
-        submission = self.folder.as_deref().into_iter().fold(submission, Submission::from_folder);
+        submission = self.folder.as_deref().into_iter().fold(submission, Submission::folder);
         submission = self.memo.clone().into_iter().fold(submission, Submission::memo);
         submission = if self.restart { submission.restart() } else { submission };
         submission = if self.wait_for_room { submission.wait_for_room() } else { submission };

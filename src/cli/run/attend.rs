@@ -77,9 +77,9 @@ pub(crate) async fn attend(
 
 pub(super) async fn feed(backend: &Backend, id: JobId, mut rest: Batches) -> Result<()> {
     while let Some(items) = rest.next().await? {
-        patiently(|| backend.add_items(id, items.clone())).await?;
+        patiently(|| backend.add_raw_items(id, items.clone())).await?;
     }
-    patiently(|| backend.close_input(id, InputState::Whole)).await
+    patiently(|| backend.set_input(id, InputState::Whole)).await
 }
 
 #[derive(Clone)]
@@ -122,7 +122,7 @@ async fn leave(backend: &Backend, id: JobId, is_foreground: bool, is_fed: bool) 
         }
         if !is_fed {
             // Likewise if the last item was being committed.
-            backend.close_input(id, InputState::Cut).await.ok();
+            backend.set_input(id, InputState::Cut).await.ok();
         }
         backend.job(id).await
     };

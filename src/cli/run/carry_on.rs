@@ -32,13 +32,13 @@ pub(crate) async fn carry_on(
         job = once_input_is_closed(backend, job).await?;
         let missing = missing_items(backend, &job, input, failed).await?;
         if job.input == InputState::Cut {
-            backend.reopen_input(id).await?;
+            backend.set_input(id, InputState::Open).await?;
             rest = Some(Batches::start(missing)?);
         }
         let compared = job.items.total;
         job = backend.job(id).await?;
         if job.items.total != compared {
-            backend.close_input(id, InputState::Cut).await.ok();
+            backend.set_input(id, InputState::Cut).await.ok();
             return Err(Error::conflict(format!("another run added items to job {id} meanwhile; run this again")));
         }
     }
@@ -48,7 +48,7 @@ pub(crate) async fn carry_on(
     };
     if let Err(error) = started.await {
         if rest.is_some() {
-            backend.close_input(id, InputState::Cut).await?;
+            backend.set_input(id, InputState::Cut).await?;
         }
         return Err(error);
     }

@@ -2,9 +2,11 @@
 
 use super::submit::{Answer, Batch};
 use crate::engine::calls::closed;
+use crate::engine::submission::to_json_items;
 use crate::engine::{Cost, Engine};
 use crate::model::{InputKind, InputState, JobId, Result};
 use bytes::Bytes;
+use serde::Serialize;
 use std::{mem::take, sync::Arc};
 use tokio::sync::oneshot;
 
@@ -14,7 +16,12 @@ const STAGE_BYTES: usize = 4 << 20;
 
 impl Engine {
     /// Adds items to a job whose input is [open](crate::Submission::open_input), and gives how many it then has.
-    pub async fn add_items(&self, job: JobId, items: Vec<Bytes>) -> Result<u64> {
+    pub async fn add_items(&self, job: JobId, items: impl IntoIterator<Item = impl Serialize>) -> Result<u64> {
+        self.add_raw_items(job, to_json_items(items)?).await
+    }
+
+    /// Takes items that are already bytes of the job's kind.
+    pub(crate) async fn add_raw_items(&self, job: JobId, items: Vec<Bytes>) -> Result<u64> {
         let spec = self.read_job(job, |_, job| Ok(job.spec().clone())).await?;
         let task = spec.task().map(|name| self.known(name)).transpose()?;
         self.check_items(task, spec.inputs.as_ref().unwrap_or(&InputKind::Text), &items)?;
@@ -23,13 +30,8 @@ impl Engine {
 
     /// Closes an open input as [`Whole`](InputState::Whole) or [`Cut`](InputState::Cut), or opens a cut one again so
     /// that the rest can be added before the job is resumed or retried.
-    pub async fn close_input(&self, job: JobId, state: InputState) -> Result<()> {
+    pub async fn set_input(&self, job: JobId, state: InputState) -> Result<()> {
         self.control(job, Cost::default(), move |ledger, _| ledger.set_input(job, state)).await
-    }
-
-    /// Opens a cut input again.
-    pub async fn reopen_input(&self, job: JobId) -> Result<()> {
-        self.close_input(job, InputState::Open).await
     }
 
     /// Submits one job in a task of its own, so that a caller who goes away leaves no half-fed job behind.
@@ -63,7 +65,7 @@ impl Engine {
             }
             self.stage(draft.id, items).await?;
             if !was_open {
-                self.close_input(draft.id, InputState::Whole).await?;
+                self.set_input(draft.id, InputState::Whole).await?;
             }
             if was_pending {
                 return Ok(draft);

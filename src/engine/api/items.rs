@@ -62,7 +62,7 @@ impl Engine {
     }
 
     /// Gives the exact bytes of one page of inputs, from item number `after + 1` on. Only an empty page means the end.
-    pub async fn inputs(&self, job: JobId, after: u64, limit: usize) -> Result<Vec<Bytes>> {
+    pub(crate) async fn inputs(&self, job: JobId, after: u64, limit: usize) -> Result<Vec<Bytes>> {
         self.read_job(job, move |snapshot, job| {
             let (mut page, mut bytes, mut chunk) = (Vec::new(), 0, Chunk::default());
             let total =

@@ -59,7 +59,7 @@ impl Engine {
             let mut submission = self.step_submission(planned, &plan, &mut uploads)?;
             submission = submission.session(pipeline.session.as_deref().unwrap_or(SESSION_PREFIX));
             if let Some(folder) = &pipeline.folder {
-                submission = submission.from_folder(folder);
+                submission = submission.folder(folder);
             }
             if planned.after.is_empty() {
                 submission = pipeline.after.iter().copied().fold(submission, Submission::after);

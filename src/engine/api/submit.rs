@@ -10,7 +10,7 @@ use crate::engine::turn::submit::{NewJob, Terms};
 use crate::engine::{Cost, Engine, Submission};
 use crate::model::task::Readiness;
 use crate::model::{Caller, Error, ErrorCode, InputKind, OnDuplicate, Policy, Result};
-use crate::model::{Spec, Submitted, Work, bounds, describe, suggestion};
+use crate::model::{Spec, Submitted, Work, bounds, suggestion};
 use bytes::Bytes;
 use std::{mem::take, sync::Arc, time::Duration};
 
@@ -44,13 +44,14 @@ impl Engine {
 
     /// Like [`Engine::submit`], and also gives the job as it stood when it was accepted.
     /// A deleted job whose cooldown still stands is given as ARCHIVED, with nothing but its id.
-    pub async fn submit_and_show(&self, submission: Submission) -> Result<(Submitted, crate::JobInfo)> {
+    #[cfg(feature = "http")]
+    pub(crate) async fn submit_and_show(&self, submission: Submission) -> Result<(Submitted, crate::JobInfo)> {
         let copy = |ledger: &mut Ledger, submitted: Submitted| {
             let (id, now) = (submitted.id, ledger.now);
-            Ok((submitted, ledger.find(id)?.map_or_else(|| describe::deleted_job(id, now), Clone::clone)))
+            Ok((submitted, ledger.find(id)?.map_or_else(|| crate::model::describe::deleted_job(id, now), Clone::clone)))
         };
         let (submitted, job) = self.submit_one(submission, copy).await?;
-        Ok((submitted, describe::job(&job)))
+        Ok((submitted, crate::model::describe::job(&job)))
     }
 
     /// Submits up to 100,000 jobs in one commit: all of them, or if any is refused, none.

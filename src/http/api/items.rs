@@ -41,7 +41,7 @@ async fn add_items(State(app): State<App>, job: Reached, request: Request) -> An
     let body = JsonBody::read(&app, job.engine.caller(), request).await?;
     let MoreItems { items, raw_items } = body.parse()?;
     let items = decode_items(&kind, items, raw_items)?;
-    Ok(Json(ItemTotal { total: job.check(job.engine.add_items(job.id, items).await)? }))
+    Ok(Json(ItemTotal { total: job.check(job.engine.add_raw_items(job.id, items).await)? }))
 }
 
 /// Read a job's inputs, exactly as they were given
@@ -60,7 +60,7 @@ async fn list_inputs(job: Reached, Query(query): Query<InputQuery>) -> Answer<Js
 )]
 async fn change_input(State(app): State<App>, job: Reached, request: Request) -> Answer {
     let InputChange { state } = JsonBody::read(&app, job.engine.caller(), request).await?.parse()?;
-    job.check(job.engine.close_input(job.id, state).await)?;
+    job.check(job.engine.set_input(job.id, state).await)?;
     job.show().await
 }
 

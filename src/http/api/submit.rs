@@ -166,7 +166,7 @@ fn submission(engine: &Engine, task: &Declaration, asked: JobRequest<'_>) -> Res
     job = asked.delay.into_iter().map(|delay| delay.0).fold(job, Submission::delay);
     job = asked.at.into_iter().fold(job, Submission::at);
     job = asked.destruction.into_iter().fold(job, Submission::destroy_at);
-    job = asked.folder.iter().fold(job, |job, folder| job.from_folder(&own_folder(engine.caller(), folder)));
+    job = asked.folder.iter().fold(job, |job, folder| job.folder(&own_folder(engine.caller(), folder)));
     Ok(if asked.settings.is_empty() { job } else { job.policy(policy(asked.settings)?) })
 }
 

@@ -128,20 +128,16 @@ impl Remote {
         self.get("schedules", &()).await
     }
 
-    pub async fn add_items(&self, id: JobId, items: Vec<Bytes>) -> Result<u64> {
+    pub async fn add_raw_items(&self, id: JobId, items: Vec<Bytes>) -> Result<u64> {
         let more = MoreItems { items: None, raw_items: Some(&submit::raw_items(&items)?) };
         self.post(format!("jobs/{id}/items"), &more).await.map(|answer: ItemTotal| answer.total)
     }
 
-    pub async fn close_input(&self, id: JobId, state: InputState) -> Result<()> {
+    pub async fn set_input(&self, id: JobId, state: InputState) -> Result<()> {
         self.0
             .send(self.0.request(Method::PUT, format!("jobs/{id}/input")).json(&InputChange { state }))
             .await
             .map(drop)
-    }
-
-    pub async fn reopen_input(&self, id: JobId) -> Result<()> {
-        self.close_input(id, InputState::Open).await
     }
 
     pub async fn amend(&self, id: JobId, policy: Policy) -> Result<()> {

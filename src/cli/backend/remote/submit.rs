@@ -6,8 +6,9 @@ use crate::cli::{paths, unblocked};
 use crate::http::api::wire::{Base64, JobRequest, PipelineQuery};
 use crate::model::{Error, ErrorCode, Pipeline, Result, Submitted, SubmittedPipeline};
 use bytes::Bytes;
-use futures_util::{Stream, StreamExt, stream};
-use reqwest::{Body, Method, RequestBuilder, header::CONTENT_TYPE};
+use futures_util::{Stream, stream};
+use reqwest::multipart::{Form, Part};
+use reqwest::{Body, Method, RequestBuilder};
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use std::{fs::File, io::Read, path::Path, path::PathBuf, time::Duration};
@@ -33,8 +34,7 @@ impl Remote {
         };
         let (params, first) = (raw(params)?, order.items.as_ref());
         let items = first.map(|first| raw_items(&first.items)).transpose()?;
-        let mut settings = serde_json::json!(order.policy).as_object().cloned().unwrap_or_default();
-        settings.retain(|_, value| !value.is_null());
+        let settings = serde_json::json!(order.policy).as_object().cloned().unwrap_or_default();
         let job = JobRequest {
             task: name.clone(),
             params: Some(&params),
@@ -74,19 +74,14 @@ pub(super) fn with_files(
     if files.is_empty() {
         return Ok(request.json(value));
     }
-    let boundary = format!("{:032x}", fastrand::u128(..));
-    let head =
-        |disposition: String| format!("\r\n--{boundary}\r\nContent-Disposition: form-data; {disposition}\r\n\r\n");
-    let text = |text: String| stream::iter([Ok(Bytes::from(text))]).boxed();
-    let mut parts = vec![text(head(format!("name=\"{name}\"")) + raw(value)?.get())];
+    let mut form = Form::new().percent_encode_noop().text(name.to_owned(), raw(value)?.get().to_owned());
     for (upload, path) in files {
         let upload = upload.replace(|letter: char| letter.is_control() || "\"\\".contains(letter), "_");
         let (param, file_name) = upload.rsplit_once('/').unwrap_or((&upload, "-"));
-        parts.extend([text(head(format!("name=\"{param}\"; filename=\"{file_name}\""))), pieces(path)?.boxed()]);
+        form =
+            form.part(param.to_owned(), Part::stream(Body::wrap_stream(pieces(path)?)).file_name(file_name.to_owned()));
     }
-    parts.push(text(format!("\r\n--{boundary}--\r\n")));
-    let body = Body::wrap_stream(stream::iter(parts).flatten());
-    Ok(request.header(CONTENT_TYPE, format!("multipart/form-data; boundary={boundary}")).body(body))
+    Ok(request.multipart(form))
 }
 
 fn pieces(path: &Path) -> Result<impl Stream<Item = Result<Bytes>> + use<>> {
