@@ -9,6 +9,8 @@ use std::time::{Duration, Instant, SystemTime};
 use std::{fs::File, thread};
 
 const LIMIT_BYTES: u64 = 64 << 20;
+/// Once a file's times have been asked for, Linux stamps its next write afresh, and the next sync must also save that.
+const LOOK_EVERY: Duration = Duration::from_millis(20);
 const WAIT_FOR_READERS: Duration = Duration::from_secs(1);
 /// SQLite waits on a reader's slot even after newer readers have taken it over, and only a fresh try sees that.
 const ONE_TRY: Duration = Duration::from_millis(20);
@@ -21,11 +23,12 @@ pub(super) struct Log {
     notice: PathBuf,
     /// Set when the disk is so full that the next commit's log has to go at once.
     pub must_empty: bool,
+    looked: Option<Instant>,
 }
 
 impl Log {
     pub fn of(store: &Path) -> Self {
-        Self { path: beside(store, "-wal"), notice: beside(store, ".lock"), must_empty: false }
+        Self { path: beside(store, "-wal"), notice: beside(store, ".lock"), must_empty: false, looked: None }
     }
 
     /// Follows a commit, which stands whether or not this works.
@@ -34,10 +37,13 @@ impl Log {
         if std::mem::take(&mut self.must_empty) {
             empty();
         }
+        if self.looked.is_some_and(|looked| looked.elapsed() < LOOK_EVERY) {
+            return;
+        }
+        let started = *self.looked.insert(Instant::now());
         if !self.is_long() || self.is_in_respite() {
             return;
         }
-        let started = Instant::now();
         while started.elapsed() < WAIT_FOR_READERS {
             let tried = Instant::now();
             empty();
