@@ -65,6 +65,10 @@ impl Leases {
         self.terms(id).is_some_and(|terms| terms.fence == fence)
     }
 
+    pub fn holds_items_of(&self, job: JobId) -> bool {
+        self.0.range(job.item(0)..=job.item(u64::MAX)).next().is_some()
+    }
+
     /// Gives up an item, and says whether it was held under that fence.
     pub fn release(&mut self, id: ItemId, fence: Fence) -> bool {
         let Some((&last, run)) = self.0.range_mut(id..).next() else { return false };

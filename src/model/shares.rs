@@ -48,7 +48,6 @@ pub(crate) struct Share {
     pub entries: Vec<(Entry, Arc<Lane>)>,
     /// Jobs, in order, each with the index of its entry.
     pub candidates: Vec<(JobId, usize)>,
-    busy_jobs: usize,
     after_small_job: bool,
     /// A lane may have more that would fit than was read of it.
     is_partly_seen: bool,
@@ -89,7 +88,6 @@ impl Round<'_> {
                 quota: quota.min(most),
                 entries: Vec::new(),
                 candidates: Vec::new(),
-                busy_jobs,
                 after_small_job: self.served.0.get(*owner).is_some_and(|last| last.was_for_new_small_job),
                 is_partly_seen: false,
             }
@@ -132,18 +130,16 @@ impl Share {
     }
 
     /// Lists enough jobs to fill the quota, as far as `bytes_left` pays for their parameters.
-    pub fn list_candidates(&mut self, room: &Room, bytes_left: &mut usize) {
+    pub fn list_candidates(&mut self, room: &Room, nodes: &[Node], bytes_left: &mut usize) {
         self.entries.sort_by_key(|(entry, lane)| order::rank(entry, lane, self.after_small_job));
-        let (mut idle_wanted, mut busy_jobs) = (self.quota as u64, self.busy_jobs);
+        let mut idle_wanted = self.quota as u64;
         for (index, (entry, lane)) in self.entries.iter().enumerate() {
             let affordable = (*bytes_left as u64 / entry.bytes.max(1)).max(room.slots.into()).max(1);
             let count = entry.fresh.max(1).min(idle_wanted).min(affordable);
             self.candidates.extend((0..count).map(|offset| (entry.job.plus(offset), index)));
             *bytes_left = bytes_left.saturating_sub((count * entry.bytes) as usize);
-            // A job in an active lane may be running items already, and then does not use up the quota.
-            if lane.is_active && busy_jobs > 0 {
-                busy_jobs -= 1;
-            } else {
+            // A job that is running items already gives way to others, so it does not use up the quota.
+            if !(lane.is_active && nodes.iter().any(|node| node.leases.holds_items_of(entry.job))) {
                 idle_wanted = idle_wanted.saturating_sub(count * entry.items.clamp(1, room.portion()));
             }
             if idle_wanted == 0 || count < entry.fresh || *bytes_left == 0 {

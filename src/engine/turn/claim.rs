@@ -89,7 +89,7 @@ impl Claimer<'_> {
         if shares.is_empty() {
             return Ok(false);
         }
-        shares.iter_mut().for_each(|share| share.list_candidates(&self.room, &mut self.bytes_left));
+        shares.iter_mut().for_each(|share| share.list_candidates(&self.room, &self.ledger.nodes, &mut self.bytes_left));
         self.ledger.load(shares.iter().flat_map(|share| &share.candidates).map(|(job, _)| *job))?;
         for share in &shares {
             self.serve(share)?;
