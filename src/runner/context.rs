@@ -24,6 +24,8 @@ struct Inner {
     started: Instant,
     has_ended: AtomicBool,
     made: Mutex<Made>,
+    /// Why the result store refused the last thing that it was given.
+    store_fault: Mutex<Option<Error>>,
     /// Those that wrappers have provided.
     states: Mutex<States>,
 }
@@ -32,8 +34,8 @@ impl Context {
     pub(crate) fn new(attempt: Attempt, devices: Devices, surroundings: Arc<Surroundings>) -> Self {
         let made = attempt.checkpoint.as_ref().map(|saved| Made::inheriting(&saved.product.results));
         let (started, made) = (Instant::now(), made.unwrap_or_default().into());
-        let (has_ended, states) = Default::default();
-        Self(Arc::new(Inner { attempt, devices, surroundings, started, has_ended, made, states }))
+        let (has_ended, store_fault, states) = Default::default();
+        Self(Arc::new(Inner { attempt, devices, surroundings, started, has_ended, made, store_fault, states }))
     }
 
     /// The job.
@@ -177,8 +179,13 @@ impl Context {
 
     fn store(&self, mut bytes: &[u8]) -> Result<Part> {
         let key = self.0.attempt.new_file_key();
-        let size = off_runtime(|| self.0.surroundings.seat.files.put(&key, &mut bytes))?;
-        Ok(Part { key, size })
+        let size = off_runtime(|| self.0.surroundings.seat.files.put(&key, &mut bytes));
+        *self.0.store_fault.lock() = size.as_ref().err().cloned();
+        Ok(Part { key, size: size? })
+    }
+
+    pub(super) fn store_fault(&self) -> Option<Error> {
+        self.0.store_fault.lock().clone()
     }
 }
 

@@ -1,7 +1,7 @@
 //! Runs one attempt of a Rust handler, on its slot's own thread, so that a busy handler starves nothing else.
 
 use super::{Context, Seat, States};
-use crate::model::{Ending, ErrorCode, Failure, FailureKind, Outcome, Product, Result};
+use crate::model::{Ending, Error, ErrorCode, Failure, FailureKind, Outcome, Product, Result};
 use futures_util::future::LocalBoxFuture;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::{any::Any, fmt, time::Duration};
@@ -92,16 +92,24 @@ pub(crate) fn run(handler: &Handler, context: &Context) -> Outcome {
         (Ok(Err(error)), _) => (Ending::Failed(error.0), Vec::new()),
         (Err(panic), _) => (Ending::Failed(panicked(&*panic).into()), Vec::new()),
     };
+    // A handler passes the result store's refusal on with `?`, and that is the machine's fault.
+    if let (Ending::Failed(_), None) = (&ending, timeout)
+        && let Some(fault) = context.store_fault()
+    {
+        return run_again(context, &fault);
+    }
     match patient_product(context, output) {
         Ok(product) => Outcome { ending, product, took },
         // A failure stands even if what came with it cannot be kept.
         Err(_) if ending != Ending::Done => Outcome { ending, product: Product::default(), took },
-        Err(error) => {
-            tracing::warn!("job {}, item {}: {error}; the item will run again", attempt.id.job, attempt.id.item);
-            std::thread::sleep(SHORTAGE_PAUSE);
-            Outcome::empty(Ending::Interrupted)
-        }
+        Err(fault) => run_again(context, &fault),
     }
+}
+
+fn run_again(context: &Context, fault: &Error) -> Outcome {
+    tracing::warn!("job {}, item {}: {fault}; the item will run again", context.job(), context.item());
+    std::thread::sleep(SHORTAGE_PAUSE);
+    Outcome::empty(Ending::Interrupted)
 }
 
 /// Finished work waits out a full disk or an outage of the result store.

@@ -108,3 +108,20 @@ async fn prune_takes_finished_jobs_that_nothing_unfinished_depends_on() {
         [waiting, needed]
     );
 }
+
+#[tokio::test]
+async fn handler_that_passes_on_a_fault_of_the_result_store_is_not_charged() {
+    let rig = Rig::new();
+    let folder = rig.sandbox.path("files");
+    let save = Task::handler("save", |(), context| async move {
+        context.result("table")?.write_all(&pattern(100_000))?;
+        Ok(context.checkpoint(&1).await?)
+    });
+    let engine = rig.bare().files(folder.to_str().unwrap()).task(save).open().await.unwrap();
+    rig.sandbox.write("files/1", "in the way of the job's folder");
+    let id = engine.put(Submission::task("save")).await;
+    until(async || engine.job(id).await.unwrap().attempts > 1).await;
+    std::fs::remove_file(folder.join("1")).unwrap();
+    assert_eq!(engine.end(id).await.phase, Phase::Completed);
+    assert_eq!(engine.item(id, 1).await.failures, []);
+}

@@ -1,7 +1,6 @@
 //! Files that are damaged, read-only or taken away.
 
 use crate::support::{Process, Sandbox, wait_until};
-use crate::{NOTED, await_start};
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::Path;
@@ -80,17 +79,20 @@ fn read_only_store_or_folder_is_named_and_works_again_once_it_is_writable() {
 
 #[test]
 fn scratch_folder_that_is_cleared_away_under_a_node_is_made_again() {
-    let sandbox = Sandbox::new();
-    let each = format!("each -k -j1 --max-errors 0 --shell -- '{NOTED}; touch $TOWPATH_RESULTS/made'");
-    let mut command = sandbox.command(&each);
-    command.env("TMPDIR", sandbox.path("tmp"));
-    fs::create_dir(sandbox.path("tmp")).unwrap();
-    let mut run = Process::start(command);
-    run.send("before\n");
-    wait_until("the first item is done", || run.stdout() == "before\n");
-    sandbox.sh("rm -r tmp/*").ok();
-    run.send("after\n");
-    await_start(&sandbox, "after");
-    assert_eq!(run.finish().ok(), "before\nafter\n");
-    assert_eq!(sandbox.run("results 1").ok().matches("made").count(), 2);
+    let plain = "--shell -- 'touch $TOWPATH_RESULTS/made && echo {}'";
+    let warm = r#"--warm -- sh -c 'echo "{\"ready\":true}"
+        while read -r item; do touch $TOWPATH_RESULTS/made && echo "{\"ok\":1}" || echo "{\"error\":1}"; done'"#;
+    for (program, cleared) in [(plain, "tmp/*"), (plain, "tmp"), (warm, "tmp/*")] {
+        let sandbox = Sandbox::new();
+        let mut command = sandbox.command(&format!("each -k -j1 --max-errors 0 {program}"));
+        command.env("TMPDIR", sandbox.path("tmp"));
+        fs::create_dir(sandbox.path("tmp")).unwrap();
+        let mut run = Process::start(command);
+        run.send("1\n");
+        wait_until("the first item is done", || run.stdout() == "1\n");
+        sandbox.sh(&format!("rm -r {cleared}")).ok();
+        run.send("1\n");
+        assert_eq!(run.finish().ok(), "1\n1\n");
+        assert_eq!(sandbox.run("results 1").ok().matches("made").count(), 2);
+    }
 }

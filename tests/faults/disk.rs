@@ -169,3 +169,22 @@ async fn handler_that_has_returned_waits_for_room_and_is_not_called_again() {
     assert_eq!(engine.wait(job).await.unwrap().phase, Phase::Completed);
     assert_eq!(called.try_iter().count(), 1);
 }
+
+#[test]
+#[ignore = "needs user namespaces; run scripts/test"]
+fn wait_for_room_is_not_counted_toward_the_timeout_of_the_next_item_in_a_batch() {
+    let disk = Disk::new();
+    disk.start("towpath --files disk/files jobs").finish().ok();
+    disk.fill();
+    // The second answer is too large for a row, and the third for a pipe.
+    let program = r#"echo '{"ready":true,"batch":8}'
+        while read -r batch; do for item in $(echo "$batch" | grep -o '"item":.' | cut -d: -f2); do
+            sleep 0.2; printf "{\"item\":$item,\"ok\":\"%0$(((item - 1) * 3000000))d\"}\n" 0
+        done; done"#;
+    disk.sandbox.write("program", program);
+    let run = disk.start("towpath each -j1 --range 1-3 --timeout 4s --max-errors 0 --warm -- sh program");
+    hear(&run, "free some space there");
+    std::thread::sleep(std::time::Duration::from_secs(4));
+    disk.free();
+    assert_eq!(run.finish().ok().lines().count(), 3);
+}

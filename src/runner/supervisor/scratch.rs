@@ -33,6 +33,7 @@ impl Scratch {
     pub fn restore(&self) -> io::Result<&Path> {
         let mut lock = self.lock.lock();
         if !fs::symlink_metadata(&self.path).is_ok_and(|found| is_own_folder(&found)) {
+            self.path.parent().map_or(Ok(()), fs::create_dir_all)?;
             DirBuilder::new().mode(0o700).create(&self.path)?;
             *lock = claim(&self.path)?;
         }

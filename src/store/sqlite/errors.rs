@@ -20,7 +20,7 @@ impl StoreFile {
         }
         match code {
             _ if is_busy(&error) => self.locked_by(None),
-            Some(NotADatabase) => self.foreign(),
+            Some(NotADatabase) => self.damage.get_or_init(|| self.foreign()).clone(),
             Some(DatabaseCorrupt) => self.damaged(&error),
             Some(DiskFull) => self.full(),
             Some(CannotOpen | SystemIoFailure) if self.has_no_room() => self.full(),

@@ -14,6 +14,9 @@ use bytes::Bytes;
 use serde_json::{Map, Value};
 use std::{borrow::Cow, collections::VecDeque, io::Write, path::Path, time::Duration};
 
+/// Somebody may clear the scratch folder away. Items that follow closer than this are spared the look.
+const RECHECK_FOLDER_AFTER: Duration = Duration::from_millis(1);
+
 struct Batch<'a> {
     bench: &'a Bench,
     is_array: bool,
@@ -37,6 +40,11 @@ impl Warm {
         report: &mut dyn FnMut(usize, Outcome),
     ) -> Result<usize, Trouble> {
         bench.await_lease()?;
+        let has_paused = bench.supervisor.clock().saturating_sub(self.last_served) > RECHECK_FOLDER_AFTER;
+        if has_paused && !self.results.is_untouched() && self.results.clear().is_err() {
+            self.put_down();
+            return Ok(0);
+        }
         let (is_array, size) = (self.batch.is_some(), self.batch_size(attempts));
         let mut unanswered = VecDeque::with_capacity(size);
         for (index, attempt) in attempts.iter().take(size).enumerate() {
@@ -54,8 +62,8 @@ impl Warm {
             self.put_down();
             return Ok(0);
         }
-        self.served += count as u64;
-        let (results, since) = (&self.results, bench.supervisor.clock());
+        (self.served, self.last_served) = (self.served + count as u64, bench.supervisor.clock());
+        let (results, since) = (&self.results, self.last_served);
         let mut batch = Batch { bench, is_array, unanswered, results, has_results: false, since, report };
         if let Err(ending) = batch.follow(child, &mut self.link) {
             self.child = None;
@@ -210,6 +218,10 @@ impl<'a> Batch<'a> {
                 work.log.append(std::mem::take(&mut link.log), self.bench.scratch()?);
             }
             answered.into_iter().for_each(|(index, work, ending)| self.end(index, work, ending, took));
+            // Storing their results may have waited out an outage, which is not the next item's time.
+            if !self.unanswered.is_empty() {
+                self.since = self.bench.supervisor.clock();
+            }
         }
         heeded
     }

@@ -30,6 +30,8 @@ pub(super) struct Warm {
     /// The size that it asked for, if it takes arrays of items.
     batch: Option<usize>,
     served: u64,
+    /// When it was last sent items, on the supervisor's clock.
+    last_served: Duration,
 }
 
 impl Warm {
@@ -51,7 +53,8 @@ impl Warm {
             let child =
                 launch.spawn(bench, &Values { slot: bench.seat.slot, ..Values::default() }, &variables, Input::Pipe)?;
             let (command, devices, link) = (launch.command.clone(), devices.clone(), Link::new(bench.scratch()?));
-            let mut warm = Self { command, devices, child: Some(child), link, results, batch: None, served: 0 };
+            let (child, last_served) = (Some(child), Duration::ZERO);
+            let mut warm = Self { command, devices, child, link, results, batch: None, served: 0, last_served };
             let Some(cause) = warm.await_ready(bench, policy.start_timeout())? else { return Ok(warm) };
             *failures += 1;
             if *failures >= policy.max_start_failures() {
