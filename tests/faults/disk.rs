@@ -179,12 +179,12 @@ fn wait_for_room_is_not_counted_toward_the_timeout_of_the_next_item_in_a_batch()
     // The second answer is too large for a row, and the third for a pipe.
     let program = r#"echo '{"ready":true,"batch":8}'
         while read -r batch; do for item in $(echo "$batch" | grep -o '"item":.' | cut -d: -f2); do
-            sleep 0.2; printf "{\"item\":$item,\"ok\":\"%0$(((item - 1) * 3000000))d\"}\n" 0
+            sleep 0.2; printf "{\"item\":$item,\"ok\":\"%0$(((item - 1) * 200000))d\"}\n" 0
         done; done"#;
     disk.sandbox.write("program", program);
-    let run = disk.start("towpath each -j1 --range 1-3 --timeout 4s --max-errors 0 --warm -- sh program");
+    let run = disk.start("towpath each -j1 --range 1-3 --timeout 3s --max-errors 0 --warm -- sh program");
     hear(&run, "free some space there");
-    std::thread::sleep(std::time::Duration::from_secs(4));
+    std::thread::sleep(std::time::Duration::from_secs(3));
     disk.free();
     assert_eq!(run.finish().ok().lines().count(), 3);
 }
