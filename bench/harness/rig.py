@@ -40,6 +40,8 @@ class Rig(ExitStack):
         # Beside the build, since /tmp may be in memory, where a sync costs nothing.
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="bench-", dir=RELEASE.parent)))
         self.numbers = count()
+        # Linux shares the cores among sessions first, and among their threads only then.
+        self.gives_own_sessions = True
 
     @contextmanager
     def store(self, kind: Kind) -> Iterator[str]:
@@ -79,7 +81,8 @@ class Rig(ExitStack):
                 stdout=subprocess.PIPE,
                 stderr=errors,
                 text=True,
-                start_new_session=True,
+                start_new_session=self.gives_own_sessions,
+                process_group=None if self.gives_own_sessions else 0,
             ) as process,
         ):
             try:

@@ -24,7 +24,8 @@ SUITES = {
     "commands": Suite("commands, beside xargs and GNU parallel", commands.commands),
     "warm": Suite("warm Python processes, beside Pool.imap", commands.warm),
     "memory": Suite("a million items, 2 GB of output, and an idle node", commands.memory, rounds=1),
-    "http": Suite("submissions and waiters over HTTP", requests.http),
+    "http": Suite("submissions over HTTP, beside /healthz", requests.submissions, rounds=7),
+    "waiters": Suite("HTTP clients that wait for jobs", requests.waiters),
     "parked": Suite("a million delayed or blocked jobs, and a chain", growth.parked),
     "history": Suite("five million finished jobs in PostgreSQL", growth.history),
     "shapes-sqlite": Suite(

@@ -69,6 +69,8 @@ def reads(kind: Kind, rig: Rig) -> Iterator[Reading]:
 
 
 def digest(figures: list[Figure]) -> list[Figure]:
-    """Those with the tightest target, and the ten slowest."""
+    """Those with the tightest target, and the slowest of the other requests and of the commands."""
     quick = [figure for figure in figures if figure.target == at_most(5)]
-    return quick + sorted((figure for figure in figures if figure not in quick), key=lambda figure: -figure.value)[:10]
+    rest = sorted((figure for figure in figures if figure not in quick), key=lambda figure: -figure.value)
+    commands = [figure for figure in rest if figure.name.startswith("`towpath")]
+    return quick + [figure for figure in rest if figure not in commands][:5] + commands[:5]

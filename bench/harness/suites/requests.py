@@ -18,15 +18,24 @@ wrk.headers["Content-Type"] = "application/json"
 """
 
 
-def http(rig: Rig) -> Iterator[Reading]:
-    store = rig.enter_context(rig.store("sqlite"))
-    server = Server.start(rig, store)
+def submissions(rig: Rig) -> Iterator[Reading]:
     (rig.folder / "submit.lua").write_text(SUBMIT_SCRIPT)
-    for _ in rig.rounds:
-        health = Baseline("`/healthz`", requests_per_second(rig, server, "/healthz"))
+    for are_apart, how in (False, "from one shell"), (True, "in separate sessions"):
+        rig.gives_own_sessions = are_apart
+        server = Server.start(rig, rig.enter_context(rig.store("sqlite")))
         options = ["--script", "submit.lua", "--header", f"Authorization: Bearer {server.token}"]
-        submissions = requests_per_second(rig, server, "/api/v1/jobs", *options)
-        yield Reading("Durable submissions, 64 connections", submissions, "/s", at_least(0.4), health)
+        for _ in rig.rounds:
+            rig.settle("sqlite")
+            health = Baseline("`/healthz`", requests_per_second(rig, server, "/healthz"))
+            rate = requests_per_second(rig, server, "/api/v1/jobs", *options)
+            yield Reading(f"Durable submissions, with the server and `wrk` {how}", rate, "/s", at_least(0.4), health)
+
+
+def waiters(rig: Rig) -> Iterator[Reading]:
+    server = Server.start(rig, rig.enter_context(rig.store("sqlite")))
+    # Only the first job runs.
+    server.submit()
+    for _ in rig.rounds:
         wake = median(wake_milliseconds(server) for _ in range(50))
         yield Reading("From asking for an abort to a waiter's answer", wake, "ms", at_most(5))
         yield from hold_waiters(server)
@@ -53,7 +62,7 @@ def wake_milliseconds(server: Server) -> float:
 
 def hold_waiters(server: Server) -> Iterator[Reading]:
     jobs = [server.submit() for _ in range(100)]
-    waiters = [server.send("GET", f"/uws/noop/async/{jobs[index % len(jobs)]}?WAIT=60") for index in range(WAITERS)]
+    held = [server.send("GET", f"/uws/noop/async/{jobs[index % len(jobs)]}?WAIT=60") for index in range(WAITERS)]
     time.sleep(1)
     yield Reading("Memory with 10,000 waiters", megabytes(server.pid), "MB", at_most(300))
     spinning = [server.submit("spin") for _ in range(os.cpu_count() or 1)]
@@ -62,4 +71,4 @@ def hold_waiters(server: Server) -> Iterator[Reading]:
     yield Reading("A status call beside them, with every slot computing", status, "ms", at_most(5))
     for job in spinning + jobs:
         answer(server.send("POST", f"/api/v1/jobs/{job}/abort"))
-    expect("the number of waiters that saw the abort", sum(b"ABORTED" in answer(waiter) for waiter in waiters), WAITERS)
+    expect("the number of waiters that saw the abort", sum(b"ABORTED" in answer(waiter) for waiter in held), WAITERS)
