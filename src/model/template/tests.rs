@@ -56,6 +56,8 @@ fn value_never_becomes_part_of_a_script_however_odd() {
         if let Ok(template) = Template::parse(&command, &Names { inputs: Some(&InputKind::Text), params: None }) {
             let arguments = template.render(&Values { item: b"VALUE", ..Values::default() }).unwrap();
             assert!(!arguments[3].as_bytes().contains_str("VALUE"), "{script:?}");
+            // `{#}` passes the item's number, which may come first or alone.
+            assert!(script.contains("{#}") || arguments[5] == "VALUE", "{script:?}");
             accepted += 1;
         }
     }
