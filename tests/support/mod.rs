@@ -124,5 +124,10 @@ pub fn is_alive(pid: u32) -> bool {
 
 /// Whether a signal has stopped a process.
 pub fn is_stopped(pid: u32) -> bool {
-    fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| stat.contains(") T "))
+    const STOP: u64 = 1 << (rustix::process::Signal::STOP.as_raw() - 1);
+    let Ok(status) = fs::read_to_string(format!("/proc/{pid}/status")) else { return false };
+    let field = |name| status.lines().find_map(|line| line.strip_prefix(name)).unwrap().trim();
+    let is_stop_pending = u64::from_str_radix(field("ShdPnd:"), 16).unwrap() & STOP != 0;
+    // A shell caught in `vfork` waits in the kernel for its stopped child, and takes its own stop before it runs again.
+    field("State:").starts_with('T') || (field("State:").starts_with('D') && is_stop_pending)
 }
