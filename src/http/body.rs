@@ -5,9 +5,9 @@ use super::problem::{Answer, Problem};
 use crate::model::{Size, Span};
 use axum::body::{Body, Bytes, HttpBody};
 use axum::http::StatusCode;
-use futures_util::StreamExt;
+use futures_util::{Stream, TryStreamExt};
 use hyper::body::{Frame, Incoming, SizeHint};
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 use tokio::time::{Sleep, sleep};
@@ -61,15 +61,18 @@ fn too_slow() -> Problem {
 
 /// The whole body, in memory.
 pub(super) async fn whole(body: Body, limit: usize) -> Answer<Vec<u8>> {
-    let refusal = || too_large("the body", Size(limit as u64));
     if body.size_hint().lower() > limit as u64 {
-        return Err(refusal());
+        return Err(too_large("the body", Size(limit as u64)));
     }
-    let (mut pieces, mut all) = (body.into_data_stream(), Vec::new());
-    while let Some(piece) = pieces.next().await {
-        let piece = piece.map_err(|error| unreadable(&error))?;
+    gather("the body", body.into_data_stream().map_err(|error| unreadable(&error)), limit).await
+}
+
+/// Joins the pieces, and stops reading as soon as they pass the limit.
+pub(super) async fn gather(what: &str, pieces: impl Stream<Item = Answer<Bytes>>, limit: usize) -> Answer<Vec<u8>> {
+    let (mut pieces, mut all) = (pin!(pieces), Vec::new());
+    while let Some(piece) = pieces.try_next().await? {
         if all.len() + piece.len() > limit {
-            return Err(refusal());
+            return Err(too_large(what, Size(limit as u64)));
         }
         all.extend_from_slice(&piece);
     }

@@ -1,6 +1,6 @@
 //! Reads multipart bodies, and streams their files to the result store.
 
-use super::body::{too_large, unreadable};
+use super::body::{gather, too_large, unreadable};
 use super::bounds::{FORM_BYTES, FORM_FIELDS, FORM_FILES, HEAD_BYTES, JSON_BYTES, SMALL_BODY_BYTES};
 use super::form::{self, Form, utf8};
 use super::problem::Answer;
@@ -37,14 +37,7 @@ impl Multipart {
     /// The name and content of the next part, in memory.
     pub async fn next_whole(&mut self, limit: usize) -> Answer<Option<(String, Vec<u8>)>> {
         let Some((name, part)) = self.next_part().await? else { return Ok(None) };
-        let (mut pieces, mut content) = (pin!(self.pieces(part)), Vec::new());
-        while let Some(piece) = pieces.try_next().await? {
-            if content.len() + piece.len() > limit {
-                return Err(too_large("a part", Size(limit as u64)));
-            }
-            content.extend_from_slice(&piece);
-        }
-        Ok(Some((name, content)))
+        Ok(Some((name, gather("a part", self.pieces(part), limit).await?)))
     }
 
     /// Reads the parts that are left.

@@ -134,7 +134,7 @@ impl Command {
         Self { warm: true, ..self }
     }
 
-    /// Runs it in that folder, and not in the node's own.
+    /// Runs it in the folder that has this absolute path, and not in the node's own.
     pub fn current_dir(self, folder: impl AsRef<Path>) -> Self {
         Self { workdir: Some(Bytes::copy_from_slice(folder.as_ref().as_os_str().as_bytes())), ..self }
     }
@@ -180,6 +180,12 @@ impl InputKind {
 
     pub(crate) fn fields(row: &[u8]) -> impl Iterator<Item = &[u8]> {
         row.split(|byte| *byte == Self::FIELD_SEPARATOR)
+    }
+
+    /// Refuses an item that is past a limit.
+    pub(crate) fn check(&self, item: &[u8]) -> Result<()> {
+        bounds::check_size("an item", item.len(), bounds::ITEM_BYTES)?;
+        if *self == Self::Json { bounds::check_nesting("an item", item) } else { Ok(()) }
     }
 
     /// The item as handlers, warm processes and reports see it. Bytes that are not UTF-8 become U+FFFD.

@@ -199,10 +199,7 @@ impl Engine {
 
     pub(in crate::engine) fn check_items(&self, task: Option<&Known>, kind: &InputKind, items: &[Bytes]) -> Result<()> {
         for item in items {
-            bounds::check_size("an item", item.len(), bounds::ITEM_BYTES)?;
-            if *kind == InputKind::Json {
-                bounds::check_nesting("an item", item)?;
-            }
+            kind.check(item)?;
             if let Some(task) = task {
                 task.declaration.accept_item(&self.caller, kind, item)?;
                 task.check_input.map_or(Ok(()), |check| check(kind, item))?;

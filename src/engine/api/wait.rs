@@ -19,8 +19,10 @@ impl Engine {
     pub async fn wait(&self, job: JobId) -> Result<JobInfo> {
         let mut watch = self.watch(job);
         loop {
-            if let Some(ended) = Some(self.job(job).await?).filter(|info| info.phase.is_finished()) {
-                return Ok(ended);
+            // The job is not kept meanwhile, since its parameters may be large.
+            match self.job(job).await? {
+                info if info.phase.is_finished() => return Ok(info),
+                _ => {}
             }
             watch.phase_changed().await?;
         }

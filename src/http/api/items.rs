@@ -6,7 +6,7 @@ use super::wire::{Base64, Commas, InputChange, InputPage, InputQuery, ItemPage, 
 use crate::engine::ItemFilter;
 use crate::http::problem::Answer;
 use crate::http::{App, bounds::ITEMS_PER_REQUEST, origin::Base};
-use crate::model::{Error, InputKind, JobInfo, Result, bounds};
+use crate::model::{Error, InputKind, JobInfo, Result};
 use axum::extract::{Request, State};
 use axum::{Json, http::Uri};
 use bytes::Bytes;
@@ -69,8 +69,7 @@ pub(super) fn decode_items(kind: &InputKind, json: Option<&RawValue>, raw: Optio
     if *kind == InputKind::Json {
         // What a task cannot parse, such as `1e999`, would escape its checks on the fields.
         for item in &items {
-            bounds::check_size("an item", item.len(), bounds::ITEM_BYTES)?;
-            bounds::check_nesting("an item", item)?;
+            kind.check(item)?;
             serde_json::from_slice::<Value>(item)
                 .map_err(|error| Error::invalid(format!("an item is not JSON: {error}")))?;
         }

@@ -70,7 +70,7 @@ impl Pipeline {
 
     /// Holds it back for that long.
     pub fn delay(self, delay: Duration) -> Self {
-        Self { delay: Some(Span(delay)), ..self }
+        Self { delay: Some(delay.into()), ..self }
     }
 
     /// Holds it back until that time on the store's clock.
